@@ -1,0 +1,45 @@
+import kafkajs, { type Admin, type Kafka } from 'kafkajs';
+import pg from 'pg';
+
+export interface Servers {
+  kafkaBrokers: string[];
+  databaseUrl: string;
+  registryUrl?: string;
+}
+
+/** A client that shares nothing with the product's. */
+export function kafkaClient({ kafkaBrokers }: Pick<Servers, 'kafkaBrokers'>): Kafka {
+  return new kafkajs.Kafka({
+    brokers: kafkaBrokers,
+    logLevel: kafkajs.logLevel.NOTHING,
+    connectionTimeout: 10_000,
+    retry: { retries: 10, initialRetryTime: 100, maxRetryTime: 2000, factor: 0.2, multiplier: 2 },
+  });
+}
+
+export async function withAdmin<T>(
+  servers: Pick<Servers, 'kafkaBrokers'>,
+  use: (admin: Admin) => Promise<T>,
+): Promise<T> {
+  const admin = kafkaClient(servers).admin();
+  await admin.connect();
+  return use(admin).finally(() => admin.disconnect());
+}
+
+export async function withDatabase<T>(
+  { databaseUrl }: Pick<Servers, 'databaseUrl'>,
+  use: (client: pg.Client) => Promise<T>,
+): Promise<T> {
+  const client = new pg.Client(databaseUrl);
+  await client.connect();
+  return use(client).finally(() => client.end());
+}
+
+/** Removes a namespace's topics and its PostgreSQL schema. */
+export async function dropNamespace(servers: Servers, namespace: string): Promise<void> {
+  await withDatabase(servers, (client) => client.query(`DROP SCHEMA IF EXISTS "${namespace}" CASCADE`));
+  await withAdmin(servers, async (admin) => {
+    const topics = (await admin.listTopics()).filter((topic) => topic.startsWith(`${namespace}.`));
+    if (topics.length > 0) await admin.deleteTopics({ topics, timeout: 30_000 });
+  });
+}
