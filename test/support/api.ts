@@ -37,6 +37,8 @@ export interface DeadLetter {
   reason: string;
 }
 
+export const NOTE_PROJECTIONS = ['notes', 'readiness', 'deletions'];
+
 /** A client of `/api/v1`. Given a source, it adds `?source=` to every GET. */
 export class Api {
   constructor(
@@ -125,6 +127,16 @@ export class Api {
       return true;
     };
     await waitFor('the consumers to catch up', check, options);
+  }
+
+  /** Like `caughtUp`, for deployments in which only these consumers run. */
+  async drained(names: string[], options?: WaitOptions): Promise<void> {
+    const check = async (): Promise<boolean> => {
+      const { consumers } = await this.status();
+      if (names.every((name) => consumers.some((c) => c.name === name && c.lag === 0))) return true;
+      throw new Error(JSON.stringify(consumers));
+    };
+    await waitFor(`${names.join(', ')} to have no lag`, check, options);
   }
 
   async note(id: number): Promise<Note> {

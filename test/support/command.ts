@@ -1,5 +1,5 @@
 import { spawn, type ChildProcess } from 'node:child_process';
-import { fileURLToPath } from 'node:url';
+import { HOOKLOG } from '../infra/build.js';
 
 /** Environment variables by their full names. `undefined` takes one away. */
 export type Env = Record<string, string | undefined>;
@@ -19,8 +19,6 @@ export interface Outcome {
   stderr: string;
 }
 
-const BIN = fileURLToPath(new URL('../../dist/services/cli/main.js', import.meta.url));
-
 const children = new Set<ChildProcess>();
 process.on('exit', () => children.forEach((child) => child.kill('SIGKILL')));
 
@@ -32,7 +30,7 @@ export class Command {
   readonly child: ChildProcess;
   readonly ended: Promise<Outcome>;
 
-  constructor(args: string[], { cwd, env, stdin, bin = BIN }: CommandOptions) {
+  constructor(args: string[], { cwd, env, stdin, bin = HOOKLOG }: CommandOptions) {
     const inherited = Object.entries(process.env).filter(([name]) => !/^(HOOKLOG_|NODE_ENV$)/.test(name));
     const child = spawn(process.execPath, [bin, ...args], {
       cwd,

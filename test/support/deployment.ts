@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { Api } from './api.js';
 import { Command, type CommandOptions, type Env, type Outcome } from './command.js';
 import { Instance, type Until } from './instance.js';
-import { freePort } from './ports.js';
+import { freePort } from '../infra/child.js';
 import { Sender, type Source } from './sender.js';
 import { dropNamespace, type Servers } from './servers.js';
 import { newSecret, type Kind } from './signers.js';
@@ -51,7 +51,7 @@ export class Deployment {
       HOOKLOG_ADMIN_TOKEN: this.adminToken,
       HOOKLOG_READ_TOKEN: this.readToken,
       HOOKLOG_ENCRYPTION_KEY: randomBytes(32).toString('base64'),
-      HOOKLOG_KAFKA_BROKERS: servers?.kafkaBrokers.join(','),
+      HOOKLOG_KAFKA_BROKERS: servers?.kafkaBrokers,
       HOOKLOG_DATABASE_URL: servers?.databaseUrl,
     };
     for (const { name, kind, secret } of this.sources) {

@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { connect, createServer, type Server, type Socket } from 'node:net';
-import { freePort } from './ports.js';
+import { freePort } from '../infra/child.js';
 
 /** A TCP proxy to a port on loopback, for taking a server away without stopping it. */
 export class TcpProxy {

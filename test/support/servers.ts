@@ -1,16 +1,14 @@
 import kafkajs, { type Admin, type Kafka } from 'kafkajs';
 import pg from 'pg';
+import { withAdmin as withAdminAt } from '../infra/kafka.js';
+import type { Servers } from '../infra/servers.js';
 
-export interface Servers {
-  kafkaBrokers: string[];
-  databaseUrl: string;
-  registryUrl?: string;
-}
+export type { Servers };
 
 /** A client that shares nothing with the product's. */
 export function kafkaClient({ kafkaBrokers }: Pick<Servers, 'kafkaBrokers'>): Kafka {
   return new kafkajs.Kafka({
-    brokers: kafkaBrokers,
+    brokers: kafkaBrokers.split(','),
     logLevel: kafkajs.logLevel.NOTHING,
     connectionTimeout: 10_000,
     retry: { retries: 10, initialRetryTime: 100, maxRetryTime: 2000, factor: 0.2, multiplier: 2 },
@@ -21,9 +19,7 @@ export async function withAdmin<T>(
   servers: Pick<Servers, 'kafkaBrokers'>,
   use: (admin: Admin) => Promise<T>,
 ): Promise<T> {
-  const admin = kafkaClient(servers).admin();
-  await admin.connect();
-  return use(admin).finally(() => admin.disconnect());
+  return withAdminAt(servers.kafkaBrokers, use);
 }
 
 export async function withDatabase<T>(
