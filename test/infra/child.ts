@@ -1,8 +1,5 @@
 import { spawn } from 'node:child_process';
-import { randomInt } from 'node:crypto';
-import { once } from 'node:events';
-import { createServer } from 'node:net';
-import { setTimeout as delay } from 'node:timers/promises';
+import { Hopeless, waitFor } from '../support/wait.js';
 
 export interface Child {
   readonly pid: number;
@@ -61,8 +58,10 @@ export function startChild(command: string, args: string[], options: ChildOption
     printedMarker: () => marked,
     async until(what, check) {
       try {
-        await until(what, async () => ended || check());
-        if (ended) throw new Error(`${command} ended while waiting for ${what}`);
+        await waitFor(what, () => {
+          if (ended) throw new Hopeless(`${command} ended while waiting for ${what}`);
+          return check();
+        });
       } catch (error) {
         throw new Error(`${(error as Error).message}\n${output}`, { cause: error });
       }
@@ -72,45 +71,4 @@ export function startChild(command: string, args: string[], options: ChildOption
       return closed;
     },
   };
-}
-
-/** Polls until the check gives true. A check that throws counts as "not yet". */
-export async function until(
-  what: string,
-  check: () => boolean | Promise<boolean>,
-  timeoutMs = 120_000,
-): Promise<void> {
-  const deadline = Date.now() + timeoutMs;
-  let reason = '';
-  while (Date.now() < deadline) {
-    try {
-      if (await check()) return;
-    } catch (error) {
-      reason = `: ${(error as Error).message}`;
-    }
-    await delay(100);
-  }
-  throw new Error(`Gave up waiting for ${what} after ${timeoutMs / 1000} s${reason}`);
-}
-
-const handedOut = new Set<number>();
-
-/**
- * A free loopback port from below the kernel's ephemeral range, so that no outgoing connection takes it
- * while its server is starting or stopped.
- */
-export async function freePort(): Promise<number> {
-  for (;;) {
-    const port = randomInt(12_000, 32_000);
-    if (handedOut.has(port)) continue;
-    handedOut.add(port);
-    const server = createServer().listen(port, '127.0.0.1');
-    try {
-      await once(server, 'listening');
-      await once(server.close(), 'close');
-      return port;
-    } catch (error) {
-      if ((error as NodeJS.ErrnoException).code !== 'EADDRINUSE') throw error;
-    }
-  }
 }

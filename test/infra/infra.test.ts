@@ -1,6 +1,8 @@
 import pg from 'pg';
 import { describe, expect, it, onTestFinished } from 'vitest';
-import { freePort, startChild, until } from './child.js';
+import { freePort } from '../support/ports.js';
+import { waitFor } from '../support/wait.js';
+import { startChild } from './child.js';
 import { startPostgres } from './postgres.js';
 import { embeddedOnly } from './servers.js';
 import { lacks } from './tools.js';
@@ -21,7 +23,7 @@ describe('a server started for a test', () => {
 
     await parent.end('SIGKILL');
 
-    await until('the server to end', async () => !(await answers()), 30_000);
+    await waitFor('the server to end', async () => !(await answers()));
   });
 
   it('reports what it printed when it fails to start', async () => {

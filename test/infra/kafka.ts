@@ -3,7 +3,9 @@ import { mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import kafkajs, { type Admin } from 'kafkajs';
-import { type Child, freePort, startChild, until } from './child.js';
+import { freePort } from '../support/ports.js';
+import { waitFor } from '../support/wait.js';
+import { type Child, startChild } from './child.js';
 import { kafkaClassPath, QUICK_JVM } from './jars.js';
 import { run } from './tools.js';
 
@@ -126,7 +128,7 @@ export async function startKafkaCluster(options: KafkaOptions = {}): Promise<Kaf
   try {
     await Promise.all(nodes.map(format));
     await Promise.all(brokers.map((each) => each.start()));
-    await until('every broker to join', () =>
+    await waitFor('every broker to join', () =>
       admin(async (client) => (await client.describeCluster()).brokers.length === count),
     );
     return cluster;
@@ -178,7 +180,7 @@ async function partitions(admin: Admin, topic: string) {
 /** kafkajs cannot ask for an election, so this changes the preferred replica, which the controller then elects. */
 async function moveLeaders(admin: Admin, topic: string): Promise<void> {
   let partitionAssignment: { partition: number; replicas: number[] }[] = [];
-  await until(`a second in-sync replica of each partition of ${topic}`, async () => {
+  await waitFor(`a second in-sync replica of each partition of ${topic}`, async () => {
     const current = await partitions(admin, topic);
     partitionAssignment = current.map(({ partitionId, leader, replicas, isr }) => {
       const at = replicas.indexOf(leader) + 1;
@@ -189,7 +191,7 @@ async function moveLeaders(admin: Admin, topic: string): Promise<void> {
     return current.every(({ isr }) => isr.length > 1);
   });
   await admin.alterPartitionReassignments({ topics: [{ topic, partitionAssignment }] });
-  await until(`the leaders of ${topic} to move`, async () =>
+  await waitFor(`the leaders of ${topic} to move`, async () =>
     (await partitions(admin, topic)).every(({ leader }, i) => leader === partitionAssignment[i]!.replicas[0]),
   );
 }

@@ -2,10 +2,13 @@ import { randomBytes } from 'node:crypto';
 import { chown, mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
-import { type Child, freePort, startChild } from './child.js';
+import { freePort } from '../support/ports.js';
+import { type Child, startChild } from './child.js';
 import { findProgram, run } from './tools.js';
 
 export interface PostgresOptions {
+  /** Random unless given. */
+  password?: string;
   /** Server settings, laid over ours. */
   settings?: Record<string, string | number>;
   /** Files to put in the data folder, readable by the server alone: `server.key` or `pg_hba.conf`, say. */
@@ -28,11 +31,12 @@ export interface Postgres {
   close(): Promise<void>;
 }
 
-/** Starts a new PostgreSQL cluster on loopback, with a random password. */
-export async function startPostgres({ settings, files = {} }: PostgresOptions = {}): Promise<Postgres> {
+/** Starts a new PostgreSQL cluster on loopback. */
+export async function startPostgres(options: PostgresOptions = {}): Promise<Postgres> {
+  const { password = randomBytes(16).toString('hex'), settings, files = {} } = options;
   const initdb = findProgram('initdb');
   if (!initdb) throw new Error('PostgreSQL is not installed: initdb was not found');
-  const [port, owner, password] = [await freePort(), await serverAccount(), randomBytes(16).toString('hex')];
+  const [port, owner] = [await freePort(), await serverAccount()];
   const folder = await mkdtemp(join(tmpdir(), 'hooklog-postgres-'));
   const data = join(folder, 'data');
   const asOwner = { ...owner, cwd: folder, env: { ...process.env, LC_ALL: 'C' } };
