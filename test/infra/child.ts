@@ -1,4 +1,7 @@
 import { spawn } from 'node:child_process';
+import { randomInt } from 'node:crypto';
+import { once } from 'node:events';
+import { createServer } from 'node:net';
 import { Hopeless, waitFor } from '../support/wait.js';
 
 export interface Child {
@@ -71,4 +74,26 @@ export function startChild(command: string, args: string[], options: ChildOption
       return closed;
     },
   };
+}
+
+const handedOut = new Set<number>();
+
+/**
+ * A free loopback port from below the kernel's ephemeral range, so that no outgoing connection takes it
+ * while its server is starting or stopped.
+ */
+export async function freePort(): Promise<number> {
+  for (;;) {
+    const port = randomInt(12_000, 32_000);
+    if (handedOut.has(port)) continue;
+    handedOut.add(port);
+    const server = createServer().listen(port, '127.0.0.1');
+    try {
+      await once(server, 'listening');
+      await once(server.close(), 'close');
+      return port;
+    } catch (error) {
+      if ((error as NodeJS.ErrnoException).code !== 'EADDRINUSE') throw error;
+    }
+  }
 }

@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { GenericContainer, getContainerRuntimeClient, Wait } from 'testcontainers';
-import { freePort } from '../support/ports.js';
+import { freePort } from './child.js';
 import { KAFKA_VERSION, REGISTRY_VERSION } from './jars.js';
 import { smallClusterProperties } from './kafka.js';
 import { CONFLUENT_API } from './registry.js';

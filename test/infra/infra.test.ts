@@ -1,8 +1,7 @@
 import pg from 'pg';
 import { describe, expect, it, onTestFinished } from 'vitest';
-import { freePort } from '../support/ports.js';
 import { waitFor } from '../support/wait.js';
-import { startChild } from './child.js';
+import { freePort, startChild } from './child.js';
 import { startPostgres } from './postgres.js';
 import { embeddedOnly } from './servers.js';
 import { lacks } from './tools.js';

@@ -3,9 +3,8 @@ import { mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import kafkajs, { type Admin } from 'kafkajs';
-import { freePort } from '../support/ports.js';
 import { waitFor } from '../support/wait.js';
-import { type Child, startChild } from './child.js';
+import { type Child, freePort, startChild } from './child.js';
 import { kafkaClassPath, QUICK_JVM } from './jars.js';
 import { run } from './tools.js';
 

@@ -2,8 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { chown, mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
-import { freePort } from '../support/ports.js';
-import { type Child, startChild } from './child.js';
+import { type Child, freePort, startChild } from './child.js';
 import { findProgram, run } from './tools.js';
 
 export interface PostgresOptions {

@@ -1,8 +1,7 @@
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { freePort } from '../support/ports.js';
-import { startChild } from './child.js';
+import { freePort, startChild } from './child.js';
 import { QUICK_JVM, registryJar } from './jars.js';
 
 export interface Registry {
