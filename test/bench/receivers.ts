@@ -1,0 +1,99 @@
+import { readdirSync } from 'node:fs';
+import { join } from 'node:path';
+import kafkajs from 'kafkajs';
+import { ROOT } from '../infra/build.js';
+import { freePort, startChild } from '../infra/child.js';
+import { Deployment } from '../support/deployment.js';
+import { type RawRecord, scanLog, scanTopic } from '../support/log.js';
+import { withAdmin } from '../support/servers.js';
+import type { Watched } from './measure.js';
+import type { BenchServers, Defer, Peer } from './suite.js';
+
+/** Something that takes signed webhooks. */
+export interface Receiver extends Watched {
+  name: string;
+  url: URL;
+  /** Hands over every record that it has stored. Nothing is known of a peer's. */
+  scan?(onRecord: (record: RawRecord) => void): Promise<void>;
+}
+
+export interface Setting {
+  secret: string;
+  /** Without them, hooklog is embedded. */
+  servers?: BenchServers;
+  defer: Defer;
+}
+
+export function peerReceiver({ name, url, pid }: Peer, { brokerPid }: BenchServers): Receiver {
+  return { name, url: new URL(url), pids: pid ? [pid] : [], others: { broker: brokerPid } };
+}
+
+/** `hooklog start` with these services, or all, and one source named `notes`. */
+export async function hooklogReceiver(
+  services: string[],
+  { secret, servers, defer }: Setting,
+): Promise<Receiver & { deployment: Deployment }> {
+  const deployment = new Deployment({
+    servers,
+    sources: { notes: 'notes' },
+    env: { HOOKLOG_SOURCE_NOTES_SECRET: secret, HOOKLOG_SCHEMA_REGISTRY_URL: servers?.registryUrl },
+  });
+  defer(() => deployment.close());
+  const instance = await deployment.start(services);
+  return {
+    name: servers ? 'hooklog, Kafka' : 'hooklog, embedded',
+    url: new URL('/webhooks/notes', instance.ingestUrl),
+    pids: [instance.pid!],
+    others: { broker: servers?.brokerPid },
+    scan: (onRecord) => scanLog(deployment, onRecord),
+    deployment,
+  };
+}
+
+/** The baseline, on a topic made like that deployment's and removed with it. */
+export async function plainReceiver(
+  like: Deployment,
+  { secret, servers, defer }: Required<Setting>,
+): Promise<Receiver> {
+  if (!servers.registryUrl) throw new Error('The baseline needs a schema registry: set TEST_REGISTRY_URL');
+  const [topic, port] = [`${like.namespace}.plain`, await freePort()];
+  await copyTopic(servers, like.topic, topic);
+  const schemas = readdirSync(join(ROOT, 'schemas')).filter((name) => name.endsWith('.avsc'));
+  const child = startChild(process.execPath, [join(ROOT, 'test/bench/plain-ingest.js')], {
+    env: {
+      ...process.env,
+      BROKERS: servers.kafkaBrokers,
+      REGISTRY_URL: servers.registryUrl,
+      TOPIC: topic,
+      SCHEMA_FILE: join(ROOT, 'schemas', schemas.sort().at(-1)!),
+      SECRET: secret,
+      PORT: String(port),
+    },
+  });
+  defer(() => child.end('SIGKILL'));
+  const url = new URL(`http://127.0.0.1:${port}/webhooks/notes`);
+  await child.until('the baseline to listen', async () => (await fetch(new URL('/readyz', url))).ok);
+  return {
+    name: 'plain baseline, Kafka',
+    url,
+    pids: [child.pid],
+    others: { broker: servers.brokerPid },
+    scan: (onRecord) => scanTopic(servers, topic, onRecord),
+  };
+}
+
+/** Makes an empty topic with another's partitions, replication and settings. */
+function copyTopic(servers: BenchServers, model: string, topic: string): Promise<void> {
+  return withAdmin(servers, async (admin) => {
+    const { partitions } = (await admin.fetchTopicMetadata({ topics: [model] })).topics[0]!;
+    const { resources } = await admin.describeConfigs({
+      includeSynonyms: false,
+      resources: [{ type: kafkajs.ConfigResourceTypes.TOPIC, name: model }],
+    });
+    const configEntries = resources[0]!.configEntries
+      .filter(({ configSource }) => configSource === kafkajs.ConfigSource.TOPIC_CONFIG)
+      .map(({ configName, configValue }) => ({ name: configName, value: configValue }));
+    const shape = { numPartitions: partitions.length, replicationFactor: partitions[0]!.replicas.length };
+    await admin.createTopics({ waitForLeaders: false, topics: [{ topic, ...shape, configEntries }] });
+  });
+}
