@@ -1,0 +1,74 @@
+import { resolve } from 'node:path';
+import { OperatorError } from '../errors.js';
+import { readKafka, readRegistry, type KafkaSettings, type RegistrySettings } from './kafka.js';
+import { address, flag, integer, localUrl, matching, oneOf, url, type Address } from './parsers.js';
+import { Settings, type Environment } from './settings.js';
+import { readSources, type Source } from './sources.js';
+
+const MIB = 1024 * 1024;
+const LOG_LEVELS = ['debug', 'info', 'warn', 'error', 'silent'] as const;
+
+/** Plain data, so that it can be handed to a thread. */
+export interface Config {
+  dataDir: string;
+  namespace: string;
+  logLevel: (typeof LOG_LEVELS)[number];
+  ingestListen: Address;
+  adminListen: Address;
+  /** Where commands find the API. */
+  adminUrl: string;
+  adminToken: string | undefined;
+  readToken: string | undefined;
+  /** 32 bytes, in base64. */
+  encryptionKey: string | undefined;
+  sources: Source[];
+  maxBodyBytes: number;
+  /** Undefined when the log is embedded. */
+  kafka: KafkaSettings | undefined;
+  allowFiniteRetention: boolean;
+  registry: RegistrySettings | undefined;
+  /** Undefined when the store is embedded. */
+  databaseUrl: string | undefined;
+  /** `HOOKLOG_*` variables that mean nothing to us. */
+  unknownSettings: string[];
+}
+
+const token = matching(/^[\x21-\x7e]+$/, 'printable ASCII without spaces');
+const key = matching(/^[A-Za-z0-9+/_-]{43}=?$/, 'the base64 of 32 bytes (openssl rand -base64 32)');
+const namespace = matching(
+  /^(?!pg_)[A-Za-z0-9][\w-]{0,62}$/,
+  '1 to 63 letters, digits, underscores and dashes',
+);
+
+export function dataDirOf(environment: Environment): string {
+  return resolve(new Settings(environment).get('DATA_DIR', String) ?? '.hooklog');
+}
+
+/** Throws one error that lists every fault, a line each. */
+export function parseConfig(environment: Environment): Config {
+  const settings = new Settings(environment);
+  const adminListen = settings.get('ADMIN_LISTEN', address) ?? { host: '127.0.0.1', port: 8081 };
+  const config: Config = {
+    dataDir: dataDirOf(environment),
+    namespace: settings.get('NAMESPACE', namespace) ?? 'hooklog',
+    logLevel: settings.get('LOG_LEVEL', oneOf(LOG_LEVELS)) ?? 'info',
+    ingestListen: settings.get('INGEST_LISTEN', address) ?? { host: '127.0.0.1', port: 8080 },
+    adminListen,
+    adminUrl: settings.get('ADMIN_URL', url('http', 'https')) ?? localUrl(adminListen),
+    adminToken: settings.secret('ADMIN_TOKEN', token),
+    readToken: settings.secret('READ_TOKEN', token),
+    encryptionKey: settings.secret('ENCRYPTION_KEY', key),
+    sources: readSources(settings),
+    maxBodyBytes: settings.get('MAX_BODY_BYTES', integer(1024, 64 * MIB)) ?? 5 * MIB,
+    kafka: readKafka(settings),
+    allowFiniteRetention: settings.get('ALLOW_FINITE_RETENTION', flag) ?? false,
+    registry: readRegistry(settings),
+    databaseUrl: settings.secret('DATABASE_URL', url('postgres', 'postgresql')),
+    unknownSettings: settings.unknown().filter((name) => name !== 'HOOKLOG_DATA_DIR'),
+  };
+  if (config.readToken !== undefined && config.readToken === config.adminToken) {
+    settings.fault('READ_TOKEN', 'must differ from HOOKLOG_ADMIN_TOKEN');
+  }
+  if (settings.faults.length > 0) throw new OperatorError(settings.faults.join('\n'));
+  return config;
+}

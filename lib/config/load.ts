@@ -1,0 +1,76 @@
+import { randomBytes, randomUUID } from 'node:crypto';
+import { existsSync, linkSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { parse } from 'dotenv';
+import { describeError, OperatorError } from '../errors.js';
+import { providers } from '../providers/kinds.js';
+import { dataDirOf, parseConfig, type Config } from './config.js';
+import { Settings, type Environment } from './settings.js';
+
+const SOURCE_SECRET = /^(HOOKLOG_)?SOURCE_.+_SECRET(_FILE)?$/;
+
+export function secretsFile(dataDir: string): string {
+  return join(dataDir, 'secrets.env');
+}
+
+function readEnvFile(path: string): Environment {
+  try {
+    return existsSync(path) ? parse(readFileSync(path)) : {};
+  } catch (error) {
+    throw new OperatorError(`cannot read ${path}: ${describeError(error)}`);
+  }
+}
+
+function newSecrets(withSources: boolean): Environment {
+  return {
+    HOOKLOG_ADMIN_TOKEN: randomBytes(32).toString('base64url'),
+    HOOKLOG_ENCRYPTION_KEY: randomBytes(32).toString('base64'),
+    ...(withSources && {
+      HOOKLOG_SOURCE_NOTES_SECRET: providers.notes.generateSecret(),
+      HOOKLOG_SOURCE_ANYNOTE_SECRET: providers.anynote.generateSecret(),
+    }),
+  };
+}
+
+/** The file appears whole or not at all, and of several processes that start together, the first wins. */
+function keep(path: string, secrets: Environment): void {
+  const draft = `${path}.${randomUUID()}`;
+  const lines = Object.entries(secrets).map(([name, value]) => `${name}=${value}\n`);
+  try {
+    mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
+    writeFileSync(draft, lines.join(''), { mode: 0o600, flush: true });
+    linkSync(draft, path);
+  } catch (error) {
+    if (!existsSync(path))
+      throw new OperatorError(`cannot write to HOOKLOG_DATA_DIR: ${describeError(error)}`);
+  } finally {
+    if (existsSync(draft)) rmSync(draft);
+  }
+}
+
+/**
+ * The process's environment, over `.env` in the working folder, over the secrets that an embedded hooklog
+ * generated. With `generate`, those are made if this is its first start.
+ */
+export function loadConfig({ generate }: { generate: boolean } = { generate: false }): Config {
+  const environment = { ...readEnvFile('.env'), ...process.env };
+  const given = new Settings(environment);
+  if (given.isSet('KAFKA_BROKERS') || given.isSet('DATABASE_URL')) return parseConfig(environment);
+
+  const declaresSources = given.names().some((name) => SOURCE_SECRET.test(name));
+  const configWith = (secrets: Environment): Config => {
+    const needed = Object.entries(secrets).filter(([name]) =>
+      SOURCE_SECRET.test(name) ? !declaresSources : !given.isSet(name.replace('HOOKLOG_', '')),
+    );
+    return parseConfig({ ...environment, ...Object.fromEntries(needed) });
+  };
+
+  const path = secretsFile(dataDirOf(environment));
+  if (generate && !existsSync(path)) {
+    const secrets = newSecrets(!declaresSources);
+    // Faulty settings must leave nothing behind.
+    configWith(secrets);
+    keep(path, secrets);
+  }
+  return configWith(readEnvFile(path));
+}

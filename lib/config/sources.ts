@@ -1,0 +1,65 @@
+import { isProviderKind, providers } from '../providers/kinds.js';
+import type { ProviderKind } from '../providers/provider.js';
+import { oneOf, url } from './parsers.js';
+import type { Settings } from './settings.js';
+
+export interface AuthHeader {
+  /** In lower case. */
+  name: string;
+  value: string;
+}
+
+export interface Source {
+  name: string;
+  kind: ProviderKind;
+  /** Any may verify a request. The first signs. */
+  secrets: string[];
+  authHeader: AuthHeader | undefined;
+  apiUrl: string | undefined;
+  apiToken: string | undefined;
+}
+
+const KINDS = Object.keys(providers).filter(isProviderKind);
+const SOURCE_SETTING = /^SOURCE_(.+?)_(SECRET|KIND|AUTH_HEADER|API_URL|API_TOKEN)(_FILE)?$/;
+
+function authHeader(text: string): AuthHeader {
+  const [, name, value] = /^([\w!#$%&'*+.^`|~-]+):\s*([\x20-\x7e]+)$/.exec(text) ?? [];
+  if (name === undefined || value === undefined) throw new Error('"name: value", in ASCII');
+  return { name: name.toLowerCase(), value };
+}
+
+function readSource(settings: Settings, spelled: string): Source | undefined {
+  const setting = (suffix: string): string => `SOURCE_${spelled}_${suffix}`;
+  const name = spelled.toLowerCase();
+  const kind = settings.get(setting('KIND'), oneOf(KINDS)) ?? (isProviderKind(name) ? name : undefined);
+  const secrets = settings.secret(setting('SECRET'), (text) =>
+    text.split(/\s+/).map((secret) => {
+      const fault = kind && providers[kind].secretFault(secret);
+      if (fault) throw new Error(fault);
+      return secret;
+    }),
+  );
+  const rest = {
+    authHeader: settings.secret(setting('AUTH_HEADER'), authHeader),
+    apiUrl: settings.get(setting('API_URL'), url('http', 'https')),
+    apiToken: settings.secret(setting('API_TOKEN'), String),
+  };
+
+  if (!/^[A-Z0-9][A-Z0-9_-]{0,63}$/.test(spelled)) {
+    settings.fault(
+      setting('SECRET'),
+      'must name its source in 1 to 64 capitals, digits, underscores and dashes',
+    );
+  }
+  if (!settings.isSet(setting('SECRET')))
+    settings.fault(setting('SECRET'), `must be set to declare source ${name}`);
+  if (!kind && !settings.isSet(setting('KIND'))) {
+    settings.fault(setting('KIND'), `must be set to one of ${KINDS.join(', ')}`);
+  }
+  return kind && secrets && { name, kind, secrets, ...rest };
+}
+
+export function readSources(settings: Settings): Source[] {
+  const spellings = new Set(settings.names().flatMap((name) => SOURCE_SETTING.exec(name)?.[1] ?? []));
+  return [...spellings].flatMap((spelled) => readSource(settings, spelled) ?? []);
+}

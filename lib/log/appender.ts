@@ -1,0 +1,110 @@
+import { Histogram } from 'prom-client';
+import { Batcher } from '../async/batcher.js';
+import { Bell } from '../async/bell.js';
+import { describeError, Unavailable } from '../errors.js';
+import type { LogEntry } from './event-log.js';
+
+/** Leaves time to answer 503 before the quickest provider's 10 s timeout. */
+const APPEND_DEADLINE_MS = 8000;
+const SLOWEST_RETRY_MS = 250;
+const FRAMING_BYTES = 128;
+
+const writeSeconds = new Histogram({
+  name: 'hooklog_log_write_seconds',
+  help: 'Time of one group commit to the log',
+  buckets: [0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2, 8],
+});
+
+export interface LogWriter {
+  /** Entries of one lane share a write. Lanes do not wait for each other, so a slow broker holds up only its own. */
+  laneOf(entry: LogEntry): number;
+  /** One attempt. Returns why, for each entry that is not known to be durable. */
+  write(lane: number, entries: LogEntry[]): Promise<Map<LogEntry, unknown>>;
+}
+
+interface Append {
+  /** Cleared once the caller has its answer, which frees the body and drops it from any queue. */
+  entry: LogEntry | undefined;
+  attempts: number;
+  failure: unknown;
+  stored: () => void;
+}
+
+/** Group commit with retries and a deadline, the same for every kind of log. */
+export class Appender {
+  readonly #lanes = new Map<number, Batcher<Append>>();
+  readonly #idle = new Bell();
+  #waiting = 0;
+  #expired: { at: number; error: Unavailable } | undefined;
+
+  constructor(
+    private readonly writer: LogWriter,
+    private readonly batchBytes: number,
+  ) {}
+
+  append(entry: LogEntry): Promise<void> {
+    return new Promise((resolve, reject) => {
+      const settle = (): void => {
+        append.entry = undefined;
+        if (--this.#waiting === 0) this.#idle.ring();
+      };
+      const timer = setTimeout(() => {
+        settle();
+        const cause = describeError(append.failure ?? `no answer within ${APPEND_DEADLINE_MS} ms`);
+        this.#expired = { at: Date.now(), error: new Unavailable(`cannot append to the log: ${cause}`) };
+        reject(this.#expired.error);
+      }, APPEND_DEADLINE_MS);
+      const stored = (): void => {
+        clearTimeout(timer);
+        settle();
+        resolve();
+      };
+      const append: Append = { entry, attempts: 0, failure: undefined, stored };
+      this.#waiting++;
+      this.#enqueue(append);
+    });
+  }
+
+  /** Throws if an append has just failed, and none has succeeded since. */
+  check(): void {
+    if (this.#expired && Date.now() - this.#expired.at < APPEND_DEADLINE_MS) throw this.#expired.error;
+  }
+
+  async drain(): Promise<void> {
+    while (this.#waiting > 0) await this.#idle.wait(APPEND_DEADLINE_MS);
+  }
+
+  #enqueue(append: Append): void {
+    if (!append.entry) return;
+    const lane = this.writer.laneOf(append.entry);
+    let batcher = this.#lanes.get(lane);
+    if (!batcher) {
+      batcher = new Batcher({
+        maxSize: this.batchBytes,
+        sizeOf: ({ entry }) => (entry ? entry.value.length + 3 * entry.key.length + FRAMING_BYTES : 0),
+        flush: (appends) => this.#flush(lane, appends),
+      });
+      this.#lanes.set(lane, batcher);
+    }
+    batcher.add(append);
+  }
+
+  async #flush(lane: number, appends: Append[]): Promise<void> {
+    const entries = appends.map(({ entry }) => entry).filter((entry) => entry !== undefined);
+    if (entries.length === 0) return;
+    const stopTimer = writeSeconds.startTimer();
+    const failures = await this.writer
+      .write(lane, entries)
+      .catch((error: unknown) => new Map(entries.map((entry) => [entry, error])));
+    stopTimer();
+    if (failures.size < entries.length) this.#expired = undefined;
+
+    for (const append of appends) {
+      if (!append.entry) continue;
+      if (failures.has(append.entry)) {
+        append.failure = failures.get(append.entry);
+        setTimeout(() => this.#enqueue(append), Math.min(2 ** append.attempts++, SLOWEST_RETRY_MS));
+      } else append.stored();
+    }
+  }
+}

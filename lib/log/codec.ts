@@ -1,0 +1,145 @@
+import { lazy } from '../async/lazy.js';
+import type { Config } from '../config/config.js';
+import { describeError } from '../errors.js';
+import { isProviderKind, providers } from '../providers/kinds.js';
+import type { LogEntry, LogRecord } from './event-log.js';
+import type { Event, LoggedEvent, Unreadable, Via } from './event.js';
+import { topicOf } from './open.js';
+import type { Registry } from './registry.js';
+import {
+  CONFLUENT_FRAME_BYTES,
+  confluentFrame,
+  eventType,
+  parseSchema,
+  schemaText,
+  singleObjectFrame,
+} from './schema.js';
+
+interface AvroEvent {
+  source: string;
+  kind: string;
+  event_id: string;
+  type: string;
+  received_at: number;
+  via: Via;
+  headers: Record<string, string>;
+  body: Buffer;
+}
+
+export type Encode = (event: Event) => LogEntry;
+export type Decoded = LoggedEvent | Unreadable;
+
+const USUAL_ENVELOPE_BYTES = 448;
+const REPLACEMENT = '\ufffd';
+
+function encodeWith(frame: Buffer): Encode {
+  return ({ source, kind, id, type, key, receivedAt, via, headers, body }) => {
+    const record: AvroEvent = {
+      source,
+      kind,
+      event_id: id,
+      type,
+      received_at: receivedAt,
+      via,
+      headers,
+      body,
+    };
+    let value = Buffer.allocUnsafe(body.length + USUAL_ENVELOPE_BYTES);
+    let end = eventType.encode(record, value, frame.length);
+    if (end < 0) {
+      // A negative answer is the number of bytes that were lacking.
+      value = Buffer.allocUnsafe(value.length - end);
+      end = eventType.encode(record, value, frame.length);
+    }
+    value.set(frame);
+    return { key, value: value.subarray(0, end) };
+  };
+}
+
+function toEvent({ partition, offset, key }: LogRecord, record: AvroEvent): Decoded {
+  const { source, kind, event_id: id, type, received_at: receivedAt, via, headers, body } = record;
+  if (!isProviderKind(kind))
+    return { partition, offset, reason: `unknown provider kind ${kind.slice(0, 64)}` };
+  const event: LoggedEvent = {
+    partition,
+    offset,
+    source,
+    kind,
+    id,
+    type,
+    key,
+    receivedAt,
+    via,
+    headers,
+    body,
+  };
+  if (type.includes(REPLACEMENT) || key.includes(REPLACEMENT)) {
+    // UTF-8 cannot carry a lone surrogate, but the body's JSON escapes still have it.
+    const exact = providers[kind].identify({ headers, body });
+    if (exact.type.toWellFormed() === type) event.type = exact.type;
+    if (exact.key.toWellFormed() === key) event.key = exact.key;
+  }
+  return event;
+}
+
+/** Undefined unless the payload is exactly one record of our own schema. */
+function readOwn(value: Buffer, start: number): AvroEvent | undefined {
+  try {
+    const read = eventType.decode(value, start);
+    return read.offset === value.length ? (read.value as AvroEvent) : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** Turns events into records and back. Either framing is read, whichever is written. */
+export class EventCodec {
+  readonly #topic: string;
+  readonly #registry: () => Promise<Registry | undefined>;
+
+  /** Registers the schema on first use, if a registry is set. */
+  readonly encoder = lazy(async (): Promise<Encode> => {
+    const schemaId = await (await this.#registry())?.idOf(this.#topic, schemaText);
+    return encodeWith(schemaId === undefined ? singleObjectFrame : confluentFrame(schemaId));
+  });
+
+  constructor(config: Config, logName = 'events') {
+    const settings = config.registry;
+    this.#topic = topicOf(config, logName);
+    this.#registry = lazy(async () => settings && new (await import('./registry.js')).Registry(settings));
+  }
+
+  /** One result a record, in order. Rejects only if the registry is needed and away. */
+  async decode(records: readonly LogRecord[]): Promise<Decoded[]> {
+    const decoded: Decoded[] = [];
+    for (const record of records) {
+      const { value } = record;
+      const framed = value[0] === 0 && value.length > CONFLUENT_FRAME_BYTES;
+      // Our own schema is tried first, so history stays readable if the registry is away or loses its data.
+      const own = framed
+        ? readOwn(value, CONFLUENT_FRAME_BYTES)
+        : singleObjectFrame.equals(value.subarray(0, singleObjectFrame.length))
+          ? readOwn(value, singleObjectFrame.length)
+          : undefined;
+      decoded.push(own ? toEvent(record, own) : await this.#decodeForeign(record, framed));
+    }
+    return decoded;
+  }
+
+  async #decodeForeign(record: LogRecord, framed: boolean): Promise<Decoded> {
+    const { partition, offset, value } = record;
+    const text = framed
+      ? await (await this.#registry())?.schemaOf(this.#topic, value.readInt32BE(1))
+      : undefined;
+    if (text === undefined) return { partition, offset, reason: 'the record is not in a known Avro schema' };
+    try {
+      const resolver = eventType.createResolver(parseSchema(text));
+      return toEvent(
+        record,
+        eventType.fromBuffer(value.subarray(CONFLUENT_FRAME_BYTES), resolver) as AvroEvent,
+      );
+    } catch (error) {
+      return { partition, offset, reason: `the record is not an event: ${describeError(error)}` };
+    }
+  }
+}

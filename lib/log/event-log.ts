@@ -1,0 +1,75 @@
+export interface LogEntry {
+  key: string;
+  value: Buffer;
+}
+
+export interface Position {
+  partition: number;
+  offset: number;
+}
+
+export interface LogRecord extends LogEntry, Position {}
+
+export interface Bounds {
+  partition: number;
+  /** The first offset that the log still holds. */
+  start: number;
+  /** The offset that the next record will get. */
+  end: number;
+}
+
+/** Consecutive records of one partition. */
+export interface Slice {
+  partition: number;
+  from: number;
+  /** Where to go on. It can be past the last record, since Kafka's transaction markers take offsets. */
+  next: number;
+  records: LogRecord[];
+  /** Set, with no records, when `from` is not in the log: what the log holds instead. */
+  outside?: Bounds;
+}
+
+export interface Range {
+  partition: number;
+  from: number;
+  /** Exclusive. */
+  to: number;
+}
+
+/**
+ * A member of a consumer group. The group only shares out work: two members may briefly think that they own
+ * one partition, and the conditional checkpoint decides between them.
+ */
+export interface Follower {
+  partitions(): number[];
+  /** The slices that have news at these offsets, by partition. Waits up to `waitMs` for the first. */
+  poll(offsets: ReadonlyMap<number, number>, waitMs: number, signal: AbortSignal): Promise<Slice[]>;
+  /** Tells lag tools how far the group is. Nothing reads it back. */
+  report(offsets: ReadonlyMap<number, number>): void;
+  close(): Promise<void>;
+}
+
+/** Kafka or a SQLite file. Every failure is `Unavailable`. */
+export interface EventLog {
+  /** The topic or file, for messages. */
+  readonly name: string;
+  /**
+   * Resolves once the record is durable; concurrent calls share one write. Rejects within 8 s if that
+   * cannot be told, and the record may then be in the log or not.
+   */
+  append(entry: LogEntry): Promise<void>;
+  bounds(): Promise<Bounds[]>;
+  /** The front of the range: about `maxBytes` of it, and at least one record. Joins no group. */
+  read(range: Range, maxBytes?: number): Promise<Slice>;
+  follow(group: string): Follower;
+  /** Rejects with the reason if an append would fail now. */
+  check(): Promise<void>;
+  /** Waits for the appends under way. */
+  close(): Promise<void>;
+}
+
+/** How much one read or poll brings by default, and so the size of a consumer's batch. */
+export const READ_BYTES = 2 * 1024 * 1024;
+
+/** What a record needs beyond its body, at the most: headers, id, type, key and framing. */
+export const RECORD_OVERHEAD_BYTES = 128 * 1024;

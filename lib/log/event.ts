@@ -1,0 +1,31 @@
+import type { ProviderKind } from '../providers/provider.js';
+import type { Position } from './event-log.js';
+
+export const VIAS = ['webhook', 'catchup', 'derived', 'import'] as const;
+export type Via = (typeof VIAS)[number];
+
+/** What one record of the log says. */
+export interface Event {
+  source: string;
+  kind: ProviderKind;
+  id: string;
+  /** Empty if the body names none. */
+  type: string;
+  key: string;
+  /** Unix milliseconds. */
+  receivedAt: number;
+  via: Via;
+  headers: Record<string, string>;
+  body: Buffer;
+}
+
+export interface LoggedEvent extends Event, Position {}
+
+/** A record that is not an event of ours, such as one that another producer wrote to the topic. */
+export interface Unreadable extends Position {
+  reason: string;
+}
+
+export function isEvent(decoded: LoggedEvent | Unreadable): decoded is LoggedEvent {
+  return !('reason' in decoded);
+}

@@ -1,0 +1,76 @@
+import kafkajs, { type Admin } from 'kafkajs';
+import type { Logger } from 'pino';
+import { retryFor } from '../../async/retry.js';
+import type { KafkaSettings } from '../../config/kafka.js';
+import { describeError, OperatorError, Unavailable } from '../../errors.js';
+import { Client } from './client.js';
+import { newTopic, unsafeSettings, type TopicNeeds } from './topic-rules.js';
+import { TopicAbsent, type Topology } from './topology.js';
+
+/** A new topic reaches the brokers one by one, so what fails at first is tried again for a while. */
+const PROPAGATION_MS = 15_000;
+
+interface EnsureOptions {
+  settings: KafkaSettings;
+  topic: TopicNeeds;
+  logger: Logger;
+}
+
+async function create(admin: Admin, topic: TopicNeeds, topology: Topology): Promise<void> {
+  try {
+    // Waiting for leaders inside kafkajs races with KRaft.
+    await admin.createTopics({ waitForLeaders: false, topics: [newTopic(topic, topology.brokers.size)] });
+  } catch (error) {
+    const cause = describeError((error as { errors?: unknown[] }).errors?.[0] ?? error);
+    throw new OperatorError(`topic ${topic.name} does not exist and cannot be created: ${cause}`);
+  }
+  await retryFor(PROPAGATION_MS, async () => {
+    await topology.refresh();
+    if (topology.leaders().includes(-1)) throw new Unavailable(`topic ${topic.name} has no leaders`);
+  });
+}
+
+/** Undefined if we may not read them. */
+async function readSettings(admin: Admin, name: string): Promise<Map<string, string> | undefined> {
+  try {
+    const { resources } = await admin.describeConfigs({
+      includeSynonyms: false,
+      resources: [{ type: kafkajs.ConfigResourceTypes.TOPIC, name }],
+    });
+    return new Map(resources[0]?.configEntries.map((entry) => [entry.configName, entry.configValue]));
+  } catch (error) {
+    if ((error as { type?: string }).type?.endsWith('AUTHORIZATION_FAILED')) return undefined;
+    throw error;
+  }
+}
+
+/** Creates the topic if it is absent, and refuses one whose settings would lose events. */
+export async function ensureTopic(
+  topology: Topology,
+  { settings, topic, logger }: EnsureOptions,
+): Promise<void> {
+  const client = new Client(settings);
+  const admin = client.kafka.admin();
+  try {
+    const absent = await topology.refresh().then(
+      () => false,
+      (error: Error) => error instanceof TopicAbsent || Promise.reject(error),
+    );
+    await admin.connect();
+    if (absent) await create(admin, topic, topology);
+
+    const found = await retryFor(PROPAGATION_MS, () => readSettings(admin, topic.name));
+    if (!found) {
+      logger.warn(`not allowed to read the settings of topic ${topic.name}, so they are unchecked`);
+      return;
+    }
+    const faults = unsafeSettings(topic, found, topology.replicas);
+    if (faults.length > 0) throw new OperatorError(`topic ${topic.name} is unsafe: ${faults.join('; ')}`);
+  } catch (error) {
+    if (error instanceof OperatorError) throw error;
+    throw new OperatorError(`cannot use Kafka (HOOKLOG_KAFKA_BROKERS): ${describeError(error)}`);
+  } finally {
+    client.cut();
+    await admin.disconnect();
+  }
+}

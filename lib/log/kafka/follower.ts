@@ -1,0 +1,88 @@
+import { Bell } from '../../async/bell.js';
+import { groupBy } from '../../collections.js';
+import { READ_BYTES, type Follower, type Range, type Slice } from '../event-log.js';
+import { Membership, type MembershipOptions } from './membership.js';
+import { KafkaReader } from './reader.js';
+import type { Topology } from './topology.js';
+import { Links } from './wire.js';
+
+const LONG_POLL_MS = 500;
+
+/** Keeps one long poll open at each leader, and hands over what any of them has brought as one batch. */
+export class KafkaFollower implements Follower {
+  readonly #membership: Membership;
+  readonly #links: Links;
+  readonly #reader: KafkaReader;
+  readonly #arrival = new Bell();
+  readonly #polling = new Set<string>();
+  #arrived = new Map<number, Slice>();
+  #failure: Error | undefined;
+  #reported = '';
+  #turn = 0;
+
+  constructor(
+    private readonly topology: Topology,
+    options: MembershipOptions,
+  ) {
+    this.#membership = new Membership(options);
+    this.#links = new Links(options.settings);
+    this.#reader = new KafkaReader(topology, this.#links);
+  }
+
+  partitions(): number[] {
+    const all = [...this.topology.leaders().keys()];
+    return this.#membership.assigned?.filter((partition) => partition < all.length) ?? all;
+  }
+
+  async poll(offsets: ReadonlyMap<number, number>, waitMs: number, signal: AbortSignal): Promise<Slice[]> {
+    const deadline = Date.now() + waitMs;
+    for (;;) {
+      const slices = [...this.#arrived.values()].filter(
+        ({ partition, from }) => offsets.get(partition) === from,
+      );
+      const failure = this.#failure;
+      this.#arrived = new Map();
+      this.#failure = undefined;
+      if (failure) throw failure;
+      if (slices.length > 0) return slices;
+      this.#ask(offsets);
+      if (Date.now() >= deadline || signal.aborted) return [];
+      await this.#arrival.wait(deadline - Date.now(), signal);
+    }
+  }
+
+  report(offsets: ReadonlyMap<number, number>): void {
+    const text = [...offsets].join();
+    if (text !== this.#reported) this.#membership.unreported = offsets;
+    this.#reported = text;
+  }
+
+  async close(): Promise<void> {
+    this.#links.close();
+    await this.#membership.leave();
+  }
+
+  #ask(offsets: ReadonlyMap<number, number>): void {
+    const ranges = [...offsets].map(([partition, from]): Range => ({ partition, from, to: Infinity }));
+    // A broker fills its answer in the order asked, so the partitions take turns at the front.
+    ranges.push(...ranges.splice(0, this.#turn++ % Math.max(ranges.length, 1)));
+    const byLeader = groupBy(ranges, ({ partition }) => this.topology.leaderAddress(partition));
+    const limits = { maxBytes: Math.ceil(READ_BYTES / byLeader.size), waitMs: LONG_POLL_MS };
+    for (const [address, led] of byLeader) {
+      if (this.#polling.has(address)) continue;
+      this.#polling.add(address);
+      this.#reader
+        .fetch(address, led, limits)
+        .then((slices) => {
+          for (const slice of slices) {
+            if (slice.next > slice.from || slice.outside) this.#arrived.set(slice.partition, slice);
+          }
+        })
+        .catch((error: Error) => (this.#failure = error))
+        .finally(() => {
+          this.#polling.delete(address);
+          this.#arrival.ring();
+        });
+    }
+  }
+}

@@ -1,0 +1,68 @@
+import type { ITopicConfig } from 'kafkajs';
+import { RECORD_OVERHEAD_BYTES } from '../event-log.js';
+
+export interface TopicNeeds {
+  name: string;
+  maxBodyBytes: number;
+  allowFiniteRetention: boolean;
+}
+
+const PARTITIONS = 12;
+
+export function newTopic(needs: TopicNeeds, brokers: number): ITopicConfig {
+  const replicationFactor = Math.min(brokers, 3);
+  const settings = {
+    'retention.ms': -1,
+    'retention.bytes': -1,
+    'cleanup.policy': 'delete',
+    'compression.type': 'producer',
+    'unclean.leader.election.enable': false,
+    'min.insync.replicas': replicationFactor === 3 ? 2 : 1,
+    'max.message.bytes': needs.maxBodyBytes + 8 * RECORD_OVERHEAD_BYTES,
+  };
+  return {
+    topic: needs.name,
+    numPartitions: PARTITIONS,
+    replicationFactor,
+    configEntries: Object.entries(settings).map(([name, value]) => ({ name, value: String(value) })),
+  };
+}
+
+/** The settings of an existing topic that would lose events, each with what it must be instead. */
+export function unsafeSettings(needs: TopicNeeds, settings: Map<string, string>, replicas: number): string[] {
+  const faults: string[] = [];
+  const demand = (name: string, isSafe: (value: string) => boolean, remedy: string): void => {
+    const value = settings.get(name);
+    if (value !== undefined && !isSafe(value)) faults.push(`${name}=${value} ${remedy}`);
+  };
+  const recordBytes = needs.maxBodyBytes + RECORD_OVERHEAD_BYTES;
+  for (const name of ['retention.ms', 'retention.bytes']) {
+    demand(
+      name,
+      (value) => needs.allowFiniteRetention || Number(value) < 0,
+      'deletes old events (set it to -1, or set HOOKLOG_ALLOW_FINITE_RETENTION=true)',
+    );
+  }
+  demand('cleanup.policy', (value) => !value.includes('compact'), 'keeps one event a key (set it to delete)');
+  demand(
+    'max.message.bytes',
+    (value) => Number(value) >= recordBytes,
+    `refuses large events (raise it to ${recordBytes}, or lower HOOKLOG_MAX_BODY_BYTES)`,
+  );
+  demand(
+    'compression.type',
+    (value) => ['producer', 'uncompressed', 'gzip'].includes(value),
+    'cannot be read by kafkajs (set it to producer or gzip)',
+  );
+  demand(
+    'unclean.leader.election.enable',
+    (value) => value !== 'true',
+    'lets a replica that lacks acknowledged events lead (set it to false)',
+  );
+  demand(
+    'min.insync.replicas',
+    (value) => replicas < 3 || Number(value) >= 2,
+    'acknowledges events that only one broker has (set it to 2)',
+  );
+  return faults;
+}

@@ -1,0 +1,20 @@
+import { join } from 'node:path';
+import type { Logger } from 'pino';
+import type { Config } from '../config/config.js';
+import type { EventLog } from './event-log.js';
+
+export function topicOf(config: Config, name: string): string {
+  return (name === 'events' ? config.kafka?.topic : undefined) ?? `${config.namespace}.${name}`;
+}
+
+/** Opens the log called `name`, creating it if it is absent, and loads only its own driver. */
+export async function openLog(config: Config, name: string, logger: Logger): Promise<EventLog> {
+  if (!config.kafka) {
+    const { SqliteLog } = await import('./sqlite-log.js');
+    return new SqliteLog(join(config.dataDir, `${name}.db`));
+  }
+  const { openKafkaLog } = await import('./kafka/kafka-log.js');
+  const { namespace, maxBodyBytes, allowFiniteRetention } = config;
+  const topic = { name: topicOf(config, name), maxBodyBytes, allowFiniteRetention };
+  return openKafkaLog({ settings: config.kafka, namespace, topic, logger });
+}

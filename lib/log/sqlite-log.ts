@@ -1,0 +1,162 @@
+import { BroadcastChannel } from 'node:worker_threads';
+import type Database from 'better-sqlite3';
+import { Bell } from '../async/bell.js';
+import { describeError, Unavailable } from '../errors.js';
+import { openSqliteFile } from '../store/sqlite-file.js';
+import { Appender } from './appender.js';
+import {
+  READ_BYTES,
+  type Bounds,
+  type EventLog,
+  type Follower,
+  type LogEntry,
+  type LogRecord,
+  type Range,
+  type Slice,
+} from './event-log.js';
+
+const BATCH_BYTES = 4 * 1024 * 1024;
+const MOST_RECORDS_A_READ = 4000;
+/** Threads of this process hear of an append at once. Another process's appends are found by looking. */
+const LOOK_EVERY_MS = 50;
+
+// `head` remembers the end, so that offsets are never used twice even if the last records are deleted.
+const SET_UP = `pragma wal_autocheckpoint = 4096; pragma journal_size_limit = 67108864; pragma cache_size = -2048;
+  create table if not exists records (offset integer primary key, key text not null, value blob not null) strict;
+  create table if not exists head (only integer primary key check (only = 0), next integer not null) strict`;
+
+/** The embedded log: one partition, in a table with an offset. */
+export class SqliteLog implements EventLog {
+  readonly #db: Database.Database;
+  readonly #end: Database.Statement<[], number>;
+  readonly #start: Database.Statement<[number], number | null>;
+  readonly #select: Database.Statement<[number, number], [number, string, Buffer]>;
+  readonly #appender: Appender;
+  readonly #appended: BroadcastChannel;
+  readonly #followers = new Set<Bell>();
+  #looking: NodeJS.Timeout | undefined;
+
+  constructor(readonly name: string) {
+    const db = (this.#db = openSqliteFile(name, SET_UP));
+    this.#end = db.prepare<[], number>('select coalesce((select next from head), 0)').pluck();
+    this.#start = db
+      .prepare<[number], number | null>('select min(offset) from records where offset >= ?')
+      .pluck();
+    this.#select = db
+      .prepare<[number, number], [number, string, Buffer]>(
+        'select offset, key, value from records where offset >= ? and offset < ? order by offset',
+      )
+      .raw();
+    const insert = db.prepare('insert into records values (?, ?, ?)');
+    const moveHead = db.prepare('insert or replace into head values (0, ?)');
+    const commit = db.transaction((entries: LogEntry[]) => {
+      let offset = this.#end.get() ?? 0;
+      for (const { key, value } of entries) insert.run(offset++, key.toWellFormed(), value);
+      moveHead.run(offset);
+    });
+
+    this.#appended = new BroadcastChannel(`hooklog:${name}`);
+    this.#appended.onmessage = (): void => this.#wakeFollowers();
+    const write = (_lane: number, entries: LogEntry[]): Promise<Map<LogEntry, unknown>> =>
+      this.#attempt(() => {
+        commit.immediate(entries);
+        this.#appended.postMessage(null);
+        this.#wakeFollowers();
+        return new Map<LogEntry, unknown>();
+      });
+    this.#appender = new Appender({ laneOf: () => 0, write }, BATCH_BYTES);
+  }
+
+  append(entry: LogEntry): Promise<void> {
+    return this.#appender.append(entry);
+  }
+
+  bounds(): Promise<Bounds[]> {
+    return this.#attempt(() => [this.#boundsFrom(0)]);
+  }
+
+  read({ partition, from, to }: Range, maxBytes = READ_BYTES): Promise<Slice> {
+    return this.#attempt(() => {
+      const end = partition === 0 ? (this.#end.get() ?? 0) : 0;
+      const last = Math.min(to, end, from + MOST_RECORDS_A_READ);
+      const records: LogRecord[] = [];
+      let bytes = 0;
+      for (const [offset, key, value] of this.#select.iterate(from, last)) {
+        // Offsets are dense, so a hole means lost records. The next read starts in it and reports it.
+        if (offset !== from + records.length) break;
+        records.push({ partition, offset, key, value });
+        if ((bytes += value.length) >= maxBytes) break;
+      }
+      const slice: Slice = { partition, from, next: from + records.length, records };
+      if (from > end || (records.length === 0 && from < last)) {
+        slice.outside = partition === 0 ? this.#boundsFrom(from) : { partition, start: 0, end: 0 };
+      }
+      return slice;
+    });
+  }
+
+  follow(): Follower {
+    const bell = new Bell();
+    this.#followers.add(bell);
+    this.#looking ??= this.#lookForAppends();
+    const news = async (from: number): Promise<Slice[]> => {
+      const slice = await this.read({ partition: 0, from, to: Number.MAX_SAFE_INTEGER });
+      return slice.next > from || slice.outside ? [slice] : [];
+    };
+    return {
+      partitions: () => [0],
+      async poll(offsets, waitMs, signal): Promise<Slice[]> {
+        const from = offsets.get(0);
+        const deadline = Date.now() + waitMs;
+        for (;;) {
+          const slices = from === undefined ? [] : await news(from);
+          if (slices.length > 0 || Date.now() >= deadline || signal.aborted) return slices;
+          await bell.wait(deadline - Date.now(), signal);
+        }
+      },
+      report: () => undefined,
+      close: () => Promise.resolve(void this.#followers.delete(bell)),
+    };
+  }
+
+  async check(): Promise<void> {
+    this.#appender.check();
+    await this.bounds();
+  }
+
+  async close(): Promise<void> {
+    await this.#appender.drain();
+    clearInterval(this.#looking);
+    this.#appended.close();
+    this.#db.close();
+  }
+
+  #boundsFrom(offset: number): Bounds {
+    const end = this.#end.get() ?? 0;
+    return { partition: 0, start: Math.min(this.#start.get(offset) ?? end, end), end };
+  }
+
+  #lookForAppends(): NodeJS.Timeout {
+    let seen: number | undefined;
+    const look = (end: number | undefined): void => {
+      if (end !== seen) this.#wakeFollowers();
+      seen = end;
+    };
+    // On a failure the followers are woken too, and meet it themselves.
+    return setInterval(() => {
+      this.#attempt(() => this.#end.get()).then(look, () => this.#wakeFollowers());
+    }, LOOK_EVERY_MS);
+  }
+
+  #wakeFollowers(): void {
+    for (const bell of this.#followers) bell.ring();
+  }
+
+  #attempt<Result>(action: () => Result): Promise<Result> {
+    try {
+      return Promise.resolve(action());
+    } catch (error) {
+      return Promise.reject(new Unavailable(`${this.name}: ${describeError(error)}`));
+    }
+  }
+}

@@ -1,0 +1,26 @@
+import { createHash } from 'node:crypto';
+import type { Identity } from './provider.js';
+
+const LONGEST_ID = 8192;
+const LONGEST_TYPE = 256;
+const LONGEST_KEY_BYTES = 256;
+
+function sha256(data: Buffer | string): string {
+  return createHash('sha256').update(data).digest('hex');
+}
+
+function isKey(key: unknown): key is string {
+  return typeof key === 'string' && key !== '' && Buffer.byteLength(key) <= LONGEST_KEY_BYTES;
+}
+
+function isId(id: unknown): id is string {
+  return typeof id === 'string' && id !== '' && id.length <= LONGEST_ID && id.isWellFormed();
+}
+
+/** Bounds what a request says of itself, and fills in what it does not say. */
+export function identity(said: Record<'id' | 'type' | 'key', unknown>, body: Buffer): Identity {
+  const id = isId(said.id) ? said.id : `sha256:${sha256(body)}`;
+  const type = typeof said.type === 'string' ? said.type.slice(0, LONGEST_TYPE) : '';
+  if (isKey(said.key)) return { id, type, key: said.key };
+  return { id, type, key: isKey(`event:${id}`) ? `event:${id}` : `event:${sha256(id)}` };
+}

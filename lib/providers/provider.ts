@@ -1,0 +1,69 @@
+export type ProviderKind = 'notes' | 'anynote' | 'standard';
+
+export interface WebhookRequest {
+  /** Names in lower case, values as Node's HTTP server gives them. */
+  headers: Readonly<Record<string, string | string[] | undefined>>;
+  body: Buffer;
+}
+
+/** `mismatch` is a well-formed, fresh request whose signature alone is wrong. */
+export type Verdict = 'valid' | 'malformed' | 'stale' | 'mismatch';
+
+/** `receivedAt` is the clock for a request that was stored earlier. Without it, the request has just come. */
+export type Verify = (request: WebhookRequest, receivedAt?: number) => Verdict;
+
+export interface Message {
+  id: string;
+  type: string;
+  body: Buffer;
+  /** Names this delivery across its retries, for providers that say so in a header. */
+  deliveryId: string;
+}
+
+/** The headers that the provider would send with this message at `now`, in Unix milliseconds. */
+export type Sign = (message: Message, now: number) => Record<string, string>;
+
+export interface Identity {
+  id: string;
+  type: string;
+  key: string;
+  /** Set when the request is no event but an ownership check: the text to answer with. */
+  challenge?: string;
+}
+
+/** One webhook contract, both as receiver and as sender. */
+export interface Provider {
+  /** What a secret must look like, if this one does not. */
+  secretFault(secret: string): string | undefined;
+  generateSecret(): string;
+  /** Any of the secrets may match. */
+  verifier(secrets: readonly string[]): Verify;
+  /** The newest secret comes first. */
+  signer(secrets: readonly string[]): Sign;
+  /** Never fails: a signed request is not refused for its content. */
+  identify(request: WebhookRequest): Identity;
+  /** The headers that are kept in the record. */
+  readonly headerNames: readonly string[];
+}
+
+const TOLERANCE_SECONDS = 300;
+
+export function header(request: Pick<WebhookRequest, 'headers'>, name: string): string | undefined {
+  const value = request.headers[name];
+  return typeof value === 'string' && value !== '' ? value : undefined;
+}
+
+/** Undefined if the timestamp header is whole Unix seconds and close to `now`. */
+export function timestampFault(timestamp: string, now: number): Verdict | undefined {
+  if (!/^[1-9]\d{0,11}$/.test(timestamp)) return 'malformed';
+  return Math.abs(Math.floor(now / 1000) - Number(timestamp)) > TOLERANCE_SECONDS ? 'stale' : undefined;
+}
+
+export function keptHeaders(provider: Provider, request: WebhookRequest): Record<string, string> {
+  const kept: Record<string, string> = {};
+  for (const name of provider.headerNames) {
+    const value = header(request, name);
+    if (value !== undefined) kept[name] = value;
+  }
+  return kept;
+}

@@ -1,0 +1,114 @@
+import { createHmac, createSecretKey, randomBytes, type KeyObject } from 'node:crypto';
+import { Webhook, WebhookVerificationError } from 'standardwebhooks';
+import { identity } from './identity.js';
+import { fieldsOf, isObject, type JsonObject } from './json.js';
+import { header, timestampFault, type Provider, type Verdict, type WebhookRequest } from './provider.js';
+
+const PREFIX = /^whsec_/;
+const NON_ASCII = /[^\0-\x7f]/;
+const SIGNATURE = /(^| )v1,[A-Za-z0-9+/]{43}=( |$)/;
+
+function keyOf(secret: string): Buffer {
+  return Buffer.from(secret.replace(PREFIX, ''), 'base64');
+}
+
+/** The library, with OpenSSL's HMAC in place of its JavaScript one, which is several times slower. */
+class NativeWebhook extends Webhook {
+  readonly #key: KeyObject;
+
+  constructor(secret: string) {
+    super(keyOf(secret), { format: 'raw' });
+    this.#key = createSecretKey(keyOf(secret));
+  }
+
+  override sign(id: string, time: Date, body: string | Uint8Array): string {
+    const hmac = createHmac('sha256', this.#key).update(`${id}.${Math.floor(time.getTime() / 1000)}.`);
+    return `v1,${hmac.update(body).digest('base64')}`;
+  }
+}
+
+function field(request: WebhookRequest, name: 'id' | 'timestamp' | 'signature'): string | undefined {
+  return header(request, `webhook-${name}`) ?? header(request, `svix-${name}`);
+}
+
+/** Node reads and writes header bytes as Latin-1; senders sign them as UTF-8. */
+function recode(text: string, from: BufferEncoding, to: BufferEncoding): string {
+  return NON_ASCII.test(text) ? Buffer.from(text, from).toString(to) : text;
+}
+
+function idOf(request: WebhookRequest): string | undefined {
+  const id = field(request, 'id');
+  return id && recode(id, 'latin1', 'utf8');
+}
+
+function recordKey({ type, data }: JsonObject): unknown {
+  if (!isObject(data)) return undefined;
+  if (typeof data.group_id === 'string' && data.group_id !== '') return data.group_id;
+  if (typeof type !== 'string' || !type.startsWith('note.')) return undefined;
+  const note: unknown = type !== 'note.created' && Array.isArray(data.items) ? data.items[0] : data;
+  return isObject(note) && Number.isSafeInteger(note.id) ? `note:${String(note.id)}` : undefined;
+}
+
+function accepts(webhook: Webhook, body: Buffer, headers: Record<string, string>): boolean {
+  try {
+    webhook.verify(body, headers, { jsonParse: false });
+    return true;
+  } catch (error) {
+    if (error instanceof WebhookVerificationError) return false;
+    throw error;
+  }
+}
+
+/** Standard Webhooks, under its own header names or Svix's. */
+export const standard: Provider = {
+  headerNames: [
+    'content-type',
+    ...['webhook', 'svix'].flatMap((prefix) => [
+      `${prefix}-id`,
+      `${prefix}-timestamp`,
+      `${prefix}-signature`,
+    ]),
+  ],
+
+  secretFault(secret) {
+    const bytes = /^(whsec_)?[A-Za-z0-9+/]+={0,2}$/.test(secret) ? keyOf(secret).length : 0;
+    return bytes >= 24 && bytes <= 64 ? undefined : 'whsec_ followed by the base64 of 24 to 64 bytes';
+  },
+
+  generateSecret: () => `whsec_${randomBytes(32).toString('base64')}`,
+
+  verifier(secrets) {
+    const webhooks = secrets.map((secret) => new NativeWebhook(secret));
+    return (request, receivedAt): Verdict => {
+      const id = idOf(request);
+      const timestamp = field(request, 'timestamp');
+      const signature = field(request, 'signature');
+      if (!id || !timestamp || !signature || !SIGNATURE.test(signature)) return 'malformed';
+      const fault = timestampFault(timestamp, receivedAt ?? Date.now());
+      if (fault) return fault;
+
+      const headers = { 'webhook-id': id, 'webhook-timestamp': timestamp, 'webhook-signature': signature };
+      // The library's clock cannot be set, so a stored request is checked by signing it again.
+      const matches = (webhook: Webhook): boolean =>
+        receivedAt === undefined
+          ? accepts(webhook, request.body, headers)
+          : signature.split(' ').includes(webhook.sign(id, new Date(Number(timestamp) * 1000), request.body));
+      return webhooks.some(matches) ? 'valid' : 'mismatch';
+    };
+  },
+
+  signer(secrets) {
+    const webhooks = secrets.map((secret) => new NativeWebhook(secret));
+    return ({ id, body }, now) => ({
+      'content-type': 'application/json',
+      'webhook-id': recode(id, 'utf8', 'latin1'),
+      'webhook-timestamp': String(Math.floor(now / 1000)),
+      'webhook-signature': webhooks.map((webhook) => webhook.sign(id, new Date(now), body)).join(' '),
+    });
+  },
+
+  identify(request) {
+    const fields = fieldsOf(request.body);
+    return identity({ id: idOf(request), type: fields.type, key: recordKey(fields) }, request.body);
+  },
+};

@@ -1,0 +1,57 @@
+import type { Logger } from 'pino';
+import { lazy } from './async/lazy.js';
+import type { Config } from './config/config.js';
+import type { Runtime } from './consumer/consumer.js';
+import { migrations } from './consumer/tables.js';
+import { EventCodec } from './log/codec.js';
+import type { EventLog } from './log/event-log.js';
+import { openLog } from './log/open.js';
+import { migrate } from './store/migrate.js';
+import { openStore } from './store/open.js';
+import type { Store } from './store/store.js';
+
+export interface Service {
+  /** Where it listens, if it does. */
+  url?: string;
+  /** Why it cannot do its work now; empty if it can. */
+  problems(): Promise<string[]>;
+  /** Finishes the work in hand. */
+  stop(): Promise<void>;
+}
+
+/** What the services of one thread share. Each part is opened on first use, so ingest never opens the store. */
+export class ServiceContext {
+  readonly codec: EventCodec;
+  readonly #opened: { close(): Promise<void> }[] = [];
+
+  constructor(
+    readonly config: Config,
+    readonly logger: Logger,
+  ) {
+    this.codec = new EventCodec(config);
+  }
+
+  readonly log = lazy(async (): Promise<EventLog> =>
+    this.own(await openLog(this.config, 'events', this.logger)),
+  );
+
+  readonly store = lazy(async (): Promise<Store> => {
+    const store = this.own(await openStore(this.config));
+    await migrate(store, 'runtime', migrations);
+    return store;
+  });
+
+  async runtime(): Promise<Runtime> {
+    return { store: await this.store(), log: await this.log(), codec: this.codec, logger: this.logger };
+  }
+
+  /** Has `resource` closed with the context. */
+  own<Resource extends { close(): Promise<void> }>(resource: Resource): Resource {
+    this.#opened.push(resource);
+    return resource;
+  }
+
+  async close(): Promise<void> {
+    await Promise.all(this.#opened.splice(0).map((resource) => resource.close()));
+  }
+}

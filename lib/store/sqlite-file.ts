@@ -1,0 +1,34 @@
+import { closeSync, existsSync, mkdirSync, openSync } from 'node:fs';
+import { dirname } from 'node:path';
+import Database from 'better-sqlite3';
+import { describeError, OperatorError } from '../errors.js';
+
+const OPEN_TIMEOUT_MS = 5000;
+const pause = new Int32Array(new SharedArrayBuffer(4));
+
+export function isBusy(error: unknown): boolean {
+  return error instanceof Database.SqliteError && error.code.startsWith('SQLITE_BUSY');
+}
+
+/**
+ * Opens a file that only its owner may read, with every commit synced. `setUp` may run more than once.
+ * The connection never blocks on another writer: callers see `isBusy` errors and wait asynchronously.
+ */
+export function openSqliteFile(path: string, setUp = ''): Database.Database {
+  try {
+    mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
+    // Closing any descriptor of a file drops the process's locks on it, so an existing one is left alone.
+    if (!existsSync(path)) closeSync(openSync(path, 'a', 0o600));
+    const db = new Database(path, { timeout: 0 });
+    // SQLite's own busy timeout does not cover the switch to WAL, which processes race for on a first start.
+    for (const deadline = Date.now() + OPEN_TIMEOUT_MS; ; Atomics.wait(pause, 0, 0, 5)) {
+      try {
+        return db.exec(`pragma journal_mode = wal; pragma synchronous = full; ${setUp}`);
+      } catch (error) {
+        if (!isBusy(error) || Date.now() > deadline) throw error;
+      }
+    }
+  } catch (error) {
+    throw new OperatorError(`cannot open ${path}: ${describeError(error)}`);
+  }
+}

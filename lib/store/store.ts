@@ -1,0 +1,45 @@
+import type { Sql } from 'sql-template-tag';
+import type { AnyTable, OnConflict, Table } from './table.js';
+
+/** The database will never take these values. Retrying cannot help, unlike with `Unavailable`. */
+export class DataRefused extends Error {}
+
+/** A query named a table that is gone, as a generation's tables are once a rebuild has swapped. */
+export class TableGone extends Error {}
+
+export interface Queries {
+  all<Row>(query: Sql): Promise<Row[]>;
+  /** The rows that match any of `keys`, which all name the same indexed columns. */
+  find<Row>(table: Table<Row>, keys: readonly Partial<Row>[]): Promise<Row[]>;
+  /** A condition: `column` equals one of `values`, however many there are. */
+  oneOf(column: Sql, values: readonly number[] | readonly string[]): Sql;
+}
+
+export interface Transaction extends Queries {
+  /** Returns the number of rows changed. */
+  run(query: Sql): Promise<number>;
+  /** Writes rows in bulk. No two may share a primary key. */
+  write<Row>(table: Table<Row>, rows: readonly Row[], onConflict: OnConflict): Promise<void>;
+  /** Deletes the rows that match any of `keys`, which all name the same indexed columns. */
+  remove<Row>(table: Table<Row>, keys: readonly Partial<Row>[]): Promise<void>;
+  createTable(table: AnyTable): Promise<void>;
+  /**
+   * Waits until no other transaction holds `name`, and holds it to the end of this one.
+   * An owner that freezes is evicted, and its transaction fails.
+   */
+  lock(name: string): Promise<void>;
+  /** Ends a `select` that claims rows, so that concurrent claimers pass each other instead of waiting. */
+  readonly skipLocked: Sql;
+}
+
+/**
+ * SQLite or PostgreSQL. Any JavaScript string comes back as it went in. Integers come back as numbers.
+ * Failures are `DataRefused`, `TableGone` or `Unavailable`.
+ */
+export interface Store extends Queries {
+  /** Durable once it resolves. `work` must not wait on a network, nor start another transaction. */
+  transaction<Result>(work: (tx: Transaction) => Promise<Result>): Promise<Result>;
+  /** Several reads of one moment. `work` must not wait on a network. */
+  snapshot<Result>(work: (db: Queries) => Promise<Result>): Promise<Result>;
+  close(): Promise<void>;
+}

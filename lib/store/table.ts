@@ -1,0 +1,58 @@
+import { raw, type Sql } from 'sql-template-tag';
+
+export type BaseType = 'text' | 'int' | 'real' | 'bytes';
+/** A trailing `?` allows null. There is no boolean: both databases agree on `int` 0 and 1. */
+export type ColumnType = BaseType | `${BaseType}?`;
+
+type BaseOf<Value> = Value extends string ? 'text' : Value extends number ? 'int' | 'real' : 'bytes';
+type TypeOf<Value> = null extends Value ? `${BaseOf<NonNullable<Value>>}?` : BaseOf<Value>;
+
+/** What the store needs to know of any table. */
+export interface AnyTable {
+  name: string;
+  columns: Readonly<Record<string, ColumnType>>;
+  /** The primary key. Text of unbounded length goes through `indexKey` first. */
+  key: readonly string[];
+  /** Each is what follows `create index on <table>`, such as `(source, seq) where seq is not null`. */
+  indexes?: readonly string[];
+  /** Rows hold long text or bodies, so SQLite must not cluster them in the key's tree. */
+  wide?: boolean;
+}
+
+export interface Table<Row> extends AnyTable {
+  columns: { readonly [Column in keyof Row]-?: TypeOf<Row[Column]> } & AnyTable['columns'];
+  key: readonly (keyof Row & string)[];
+}
+
+/** The table's name, for use in a query. */
+export function named(table: AnyTable): Sql {
+  return raw(table.name);
+}
+
+export function baseType(table: AnyTable, column: string): BaseType {
+  const type = table.columns[column];
+  if (type === undefined) throw new Error(`${table.name} has no column ${column}`);
+  return type.replace('?', '') as BaseType;
+}
+
+export function createStatements(table: AnyTable, types: Record<BaseType, string>, suffix = ''): string[] {
+  const columns = Object.entries(table.columns).map(
+    ([name, type]) => `${name} ${types[baseType(table, name)]}${type.endsWith('?') ? '' : ' not null'}`,
+  );
+  return [
+    `create table ${table.name} (${columns.join(', ')}, primary key (${table.key.join(', ')})) ${suffix}`,
+    ...(table.indexes ?? []).map((index, n) => `create index ${table.name}_${n} on ${table.name} ${index}`),
+  ];
+}
+
+export type OnConflict = 'fail' | 'keep' | 'replace';
+
+export function conflictClause(table: AnyTable, onConflict: OnConflict): string {
+  if (onConflict === 'fail') return '';
+  const updates = Object.keys(table.columns)
+    .filter((column) => !table.key.includes(column))
+    .map((column) => `${column} = excluded.${column}`);
+  const action =
+    onConflict === 'keep' || updates.length === 0 ? 'nothing' : `update set ${updates.join(', ')}`;
+  return `on conflict (${table.key.join(', ')}) do ${action}`;
+}
