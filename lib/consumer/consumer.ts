@@ -1,0 +1,46 @@
+import type { Logger } from 'pino';
+import type { EventCodec } from '../log/codec.js';
+import type { EventLog } from '../log/event-log.js';
+import type { LoggedEvent } from '../log/event.js';
+import type { Migration } from '../store/migrate.js';
+import type { Store, Transaction } from '../store/store.js';
+import type { AnyTable, Table } from '../store/table.js';
+
+export interface Runtime {
+  store: Store;
+  log: EventLog;
+  codec: EventCodec;
+  logger: Logger;
+}
+
+/** Finds one generation's copy of a table. */
+export type TableOf = <Row>(table: Table<Row>) => Table<Row>;
+
+export interface Batch {
+  /** Holds the consumer's lock, and moves its checkpoints when it commits. */
+  tx: Transaction;
+  table: TableOf;
+  /** False while a rebuild fills a new generation, when nothing may leave. */
+  live: boolean;
+  now: number;
+}
+
+/** Something that is handed each event of the log exactly once, in a transaction. */
+export interface Consumer<Fact = unknown> {
+  name: string;
+  /** Raise it when the tables or the fold change: the next start rebuilds. */
+  version: number;
+  /** Made anew for each generation. Only a consumer that has some can be rebuilt. */
+  tables: readonly AnyTable[];
+  /** For tables that outlive the generations. */
+  migrations?: readonly Migration[];
+  /** Pure. Undefined for an event that is none of its business; throws to make the event a dead letter. */
+  understand(event: LoggedEvent): Fact | undefined;
+  /** Writes only to the store, and may be rolled back and run again. */
+  apply(facts: Fact[], batch: Batch): Promise<void>;
+}
+
+/** The name of the lock that a consumer's batches hold. */
+export function lockOf(consumer: string): string {
+  return `consumer ${consumer}`;
+}

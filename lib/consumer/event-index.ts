@@ -1,0 +1,155 @@
+import { crc32 } from 'node:zlib';
+import sql, { join } from 'sql-template-tag';
+import type { Decoded } from '../log/codec.js';
+import type { Position, Slice } from '../log/event-log.js';
+import { isEvent, type LoggedEvent } from '../log/event.js';
+import type { Queries, Transaction } from '../store/store.js';
+import { lockOf, type Runtime } from './consumer.js';
+import { Progress } from './progress.js';
+import { checkpoints, duplicates, events, sources } from './tables.js';
+import type { Checkpoint, DuplicateRow, EventRow, SourceRow } from './tables.js';
+
+/** The index keeps its own checkpoints under this name. */
+export const INDEX = '_index';
+
+/** A slice, decoded, without the later copies of any event. */
+export interface FirstCopies {
+  slice: Slice;
+  decoded: Decoded[];
+}
+
+/** What `id_hash` and `key_hash` hold. It only narrows a search: compare the text too. */
+export function textHash(text: string): number {
+  return crc32(text) | 0;
+}
+
+export async function loadIndexProgress(db: Queries): Promise<Progress> {
+  return new Progress(
+    INDEX,
+    0,
+    await db.all<Checkpoint>(sql`select * from checkpoints where consumer = ${INDEX}`),
+  );
+}
+
+/** The index's row for the event with this source and id. */
+export async function findEvent(db: Queries, source: string, id: string): Promise<EventRow | undefined> {
+  const rows = await db.find(events, [{ id_hash: textHash(id) }]);
+  return rows.find((row) => row.source === source && row.id === id);
+}
+
+function toRow(event: LoggedEvent): EventRow {
+  return {
+    received_at: event.receivedAt,
+    log_partition: event.partition,
+    log_offset: event.offset,
+    source: event.source,
+    id: event.id,
+    id_hash: textHash(event.id),
+    type: event.type,
+    record_key: event.key,
+    key_hash: textHash(event.key),
+    via: event.via,
+    size: event.body.length,
+    body_crc: crc32(event.body),
+  };
+}
+
+function toDuplicate(copy: EventRow, first: EventRow): DuplicateRow {
+  return {
+    log_partition: copy.log_partition,
+    log_offset: copy.log_offset,
+    first_partition: first.log_partition,
+    first_offset: first.log_offset,
+    received_at: copy.received_at,
+    via: copy.via,
+    body_differs: Number(copy.size !== first.size || copy.body_crc !== first.body_crc),
+  };
+}
+
+async function noteSources(tx: Transaction, arrived: LoggedEvent[]): Promise<void> {
+  const known = new Map((await tx.all<SourceRow>(sql`select * from sources`)).map((row) => [row.name, row]));
+  const touched = new Set<SourceRow>();
+  for (const { source: name, kind, via, receivedAt } of arrived) {
+    const row = known.get(name) ?? { name, kind, last_webhook_at: null };
+    row.kind = kind;
+    if (via === 'webhook') row.last_webhook_at = Math.max(row.last_webhook_at ?? 0, receivedAt);
+    known.set(name, row);
+    touched.add(row);
+  }
+  await tx.write(sources, [...touched], 'replace');
+}
+
+/** Indexes whatever no other consumer has got to first. */
+async function extend(tx: Transaction, parts: FirstCopies[]): Promise<void> {
+  await tx.lock(lockOf(INDEX));
+  const progress = await loadIndexProgress(tx);
+  const due = parts.filter(({ slice }) => slice.next > progress.next(slice.partition));
+  const arrived = due
+    .flatMap(({ decoded }) => decoded.filter(isEvent))
+    .filter(({ partition, offset }) => offset >= progress.next(partition));
+  const rows = arrived.map(toRow);
+
+  const nameOf = ({ source, id }: EventRow): string => `${source} ${id}`;
+  const hashes = rows.map(({ id_hash }) => ({ id_hash }));
+  const firsts = new Map((await tx.find(events, hashes)).map((row) => [nameOf(row), row]));
+  const fresh: EventRow[] = [];
+  const copies: DuplicateRow[] = [];
+  for (const row of rows) {
+    const name = nameOf(row);
+    const first = firsts.get(name);
+    if (first) copies.push(toDuplicate(row, first));
+    else {
+      firsts.set(name, row);
+      fresh.push(row);
+    }
+  }
+  await tx.write(events, fresh, 'fail');
+  await tx.write(duplicates, copies, 'fail');
+  if (arrived.length > 0) await noteSources(tx, arrived);
+  const moved = due.map(({ slice }) => progress.advance(slice));
+  await tx.write(checkpoints, moved, 'replace');
+}
+
+/** The positions of the later copies in these slices; undefined if the index has not got that far. */
+async function laterCopies(db: Queries, slices: Slice[]): Promise<Position[] | undefined> {
+  const inSlices = slices.map(
+    ({ partition, from, next }) => sql`select 0, log_partition, log_offset from duplicates
+      where log_partition = ${partition} and log_offset >= ${from} and log_offset < ${next}`,
+  );
+  // One statement, so that the copies are as fresh as the checkpoints.
+  const rows = await db.all<{ is_end: number; log_partition: number; log_offset: number }>(sql`
+    select 1 as is_end, log_partition, next_offset as log_offset from checkpoints where consumer = ${INDEX}
+    union all ${join(inSlices, ' union all ')}`);
+  const ends = new Map(rows.filter((row) => row.is_end).map((row) => [row.log_partition, row.log_offset]));
+  if (slices.some(({ partition, next }) => next > (ends.get(partition) ?? 0))) return undefined;
+  return rows
+    .filter((row) => !row.is_end)
+    .map((row) => ({ partition: row.log_partition, offset: row.log_offset }));
+}
+
+/**
+ * Decodes slices and leaves out every copy of an event but the first. The first reader to reach a record
+ * indexes it, and all others only skip positions. So a reader must not jump ahead: `from` is at most where
+ * some consumer has read to.
+ */
+export async function firstCopies(
+  { store, codec }: Pick<Runtime, 'store' | 'codec'>,
+  slices: Slice[],
+): Promise<FirstCopies[]> {
+  if (slices.length === 0) return [];
+  const parts = await Promise.all(
+    slices.map(async (slice) => ({ slice, decoded: await codec.decode(slice.records) })),
+  );
+  let copies = await laterCopies(store, slices);
+  while (!copies) {
+    await store.transaction((tx) => extend(tx, parts));
+    copies = await laterCopies(store, slices);
+  }
+  for (const part of parts) {
+    const skipped = new Set(
+      copies.filter((copy) => copy.partition === part.slice.partition).map((copy) => copy.offset),
+    );
+    if (skipped.size > 0) part.decoded = part.decoded.filter(({ offset }) => !skipped.has(offset));
+  }
+  return parts;
+}

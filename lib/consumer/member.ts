@@ -1,0 +1,128 @@
+import sql from 'sql-template-tag';
+import { Bell } from '../async/bell.js';
+import { READ_BYTES, type Follower, type Slice } from '../log/event-log.js';
+import { commit } from './commit.js';
+import type { Consumer, Runtime } from './consumer.js';
+import { describeGaps, gapsOf } from './gaps.js';
+import { behind } from './generations.js';
+import { loadGenerations, type Generation, type Generations } from './progress.js';
+
+const IDLE_MS = 500;
+const GAP_RECHECK_MS = 1000;
+/** A member that has not heard from the log for this long cannot know that it is still the same log. */
+const TRUST_MS = 3000;
+
+/** One process's share of a consumer: its partitions of the live generation, and of any rebuild. */
+export class Member<Fact> {
+  /** The gap that has stopped it. */
+  gap: string | undefined;
+  /** As of the last commit. They may be stale, which costs a wasted read and never a wrong write. */
+  #generations: Generations | undefined;
+  #trustedUntil = 0;
+
+  constructor(
+    private readonly runtime: Runtime,
+    private readonly consumer: Consumer<Fact>,
+    private readonly follower: Follower,
+  ) {}
+
+  /** One live batch and one batch of any rebuild. Returns whether it committed something. */
+  async step(signal: AbortSignal): Promise<boolean> {
+    const known = this.#generations;
+    const trusted = Date.now() < this.#trustedUntil;
+    // Both are restored only by a step that ends well.
+    this.#generations = undefined;
+    this.#trustedUntil = 0;
+    let generations = known ?? (await loadGenerations(this.runtime.store, this.consumer.name));
+    const { live, building } = generations;
+    const suspect =
+      building?.problem != null || live.progress.all().some(({ rewind_to }) => rewind_to !== null);
+    if (!trusted || suspect) await this.#lookForGaps(generations);
+    if (this.gap !== undefined) {
+      await new Bell().wait(GAP_RECHECK_MS, signal);
+      return false;
+    }
+
+    const checkedAt = Date.now();
+    const rebuilding = this.#rebuildable(generations).length > 0 || this.#canSwap(generations);
+    const news = await this.#poll(live, rebuilding ? 0 : IDLE_MS, signal);
+    if (news.some(({ outside }) => outside) || Date.now() > checkedAt + TRUST_MS) return false;
+    if (news.length > 0) generations = await commit(this.runtime, this.consumer, news);
+
+    const history = await this.#readHistory(generations);
+    if (history.some(({ outside }) => outside)) return false;
+    if (history.length > 0 || this.#canSwap(generations)) {
+      generations = await commit(this.runtime, this.consumer, history);
+    }
+
+    if (generations.live.generation !== live.generation) {
+      this.runtime.logger.info({ generation: generations.live.generation }, 'a rebuilt generation is live');
+    }
+    const committed = news.length + history.length > 0;
+    if (committed) this.#generations = generations;
+    this.#trustedUntil = checkedAt + TRUST_MS;
+    return committed;
+  }
+
+  async #poll(live: Generation, waitMs: number, signal: AbortSignal): Promise<Slice[]> {
+    // Another version's tables are never folded: they serve frozen until the rebuild replaces them.
+    const partitions = live.version === this.consumer.version ? this.follower.partitions() : [];
+    const offsets = new Map(partitions.map((partition) => [partition, live.progress.next(partition)]));
+    if (offsets.size > 0) this.follower.report(offsets);
+    return this.follower.poll(offsets, waitMs, signal);
+  }
+
+  #isOurs(building: Generation | undefined): building is Generation {
+    return building?.version === this.consumer.version && building.problem === null;
+  }
+
+  #canSwap(generations: Generations): boolean {
+    return this.#isOurs(generations.building) && behind(generations).length === 0;
+  }
+
+  #rebuildable(generations: Generations): number[] {
+    const owned = this.follower.partitions();
+    return this.#isOurs(generations.building)
+      ? behind(generations).filter((each) => owned.includes(each))
+      : [];
+  }
+
+  #readHistory(generations: Generations): Promise<Slice[]> {
+    const { live, building } = generations;
+    const partitions = this.#rebuildable(generations);
+    const share = Math.ceil(READ_BYTES / partitions.length);
+    return Promise.all(
+      partitions.map((partition) => {
+        const range = {
+          partition,
+          from: building?.progress.next(partition) ?? 0,
+          to: live.progress.next(partition),
+        };
+        return this.runtime.log.read(range, share);
+      }),
+    );
+  }
+
+  /** A gap in the live generation stops the consumer. One that only a rebuild meets holds up just the rebuild. */
+  async #lookForGaps({ live, building }: Generations): Promise<void> {
+    const { log, store, logger } = this.runtime;
+    const { name } = this.consumer;
+    const described = async (generation: Generation): Promise<string | undefined> => {
+      const gaps = await gapsOf(this.runtime, generation);
+      return gaps.length > 0 ? describeGaps(log, name, gaps) : undefined;
+    };
+
+    const gap = await described(live);
+    if (gap !== undefined && gap !== this.gap) logger.error(gap);
+    this.gap = gap;
+    if (!building) return;
+    const problem = (await described(building)) ?? null;
+    if (problem === building.problem) return;
+    if (problem !== null) logger.error(`the rebuild has stopped: ${problem}`);
+    building.problem = problem;
+    await store.transaction((tx) =>
+      tx.run(sql`update generations set problem = ${problem}
+        where consumer = ${name} and generation = ${building.generation} and live = 0`),
+    );
+  }
+}

@@ -1,0 +1,127 @@
+import sql, { empty } from 'sql-template-tag';
+import { sum } from '../collections.js';
+import { Refusal } from '../errors.js';
+import { mapPage, page, type Page, type PageRequest } from '../store/paging.js';
+import type { Queries, Store } from '../store/store.js';
+import { isoTime } from '../time.js';
+import type { Consumer, Runtime } from './consumer.js';
+import { describeGaps, gapsBeforeRebuild } from './gaps.js';
+import { beginRebuild } from './generations.js';
+import { loadGenerations, type Generation } from './progress.js';
+import { REPORT_EVERY_MS } from './run.js';
+import type { ConsumerRow, DeadLetterRow, SourceRow } from './tables.js';
+
+export interface RebuildStatus {
+  generation: number;
+  version: number;
+  started_at: string;
+  /** In records. The total grows as the live generation goes on. */
+  done: number;
+  total: number;
+  problem: string | null;
+}
+
+export interface ConsumerStatus {
+  name: string;
+  state: string;
+  problem: string | null;
+  lag: number;
+  dead_letters: number;
+  generation: number;
+  version: number;
+  rebuild: RebuildStatus | null;
+}
+
+export interface DeadLetter {
+  consumer: string;
+  source: string | null;
+  event_id: string | null;
+  type: string | null;
+  reason: string;
+  partition: number;
+  offset: number;
+  failed_at: string;
+}
+
+const OF_LIVE_GENERATIONS = sql`from dead_letters join generations using (consumer, generation) where live = 1`;
+
+function rebuildStatus(live: Generation, building: Generation): RebuildStatus {
+  const records = ({ progress }: Generation): number =>
+    sum(progress.all().map(({ next_offset, first_offset }) => next_offset - first_offset));
+  const { generation, version, problem } = building;
+  const started_at = isoTime(building.started_at);
+  return { generation, version, started_at, done: records(building), total: records(live), problem };
+}
+
+/** Every enabled consumer, and whether all have handled the whole log and what they derived from it. */
+export async function consumerStatus({
+  store,
+  log,
+}: Runtime): Promise<{ caught_up: boolean; consumers: ConsumerStatus[] }> {
+  const stored = await store.snapshot(async (db) => {
+    const consumers = [];
+    for (const row of await db.all<ConsumerRow>(
+      sql`select * from consumers where enabled = 1 order by name`,
+    )) {
+      consumers.push({ row, generations: await loadGenerations(db, row.name) });
+    }
+    const letters = await db.all<{ consumer: string; count: number }>(
+      sql`select consumer, count(*) as count ${OF_LIVE_GENERATIONS} group by consumer`,
+    );
+    return { consumers, letters, outbox: await db.all(sql`select 1 from outbox limit 1`) };
+  });
+  // Read second: whatever had left the outbox by then is within these bounds.
+  const bounds = await log.bounds();
+
+  let level = stored.outbox.length === 0;
+  const consumers = stored.consumers.map(({ row, generations }): ConsumerStatus => {
+    const { progress, generation, version } = generations.live;
+    const unread = bounds.map(({ partition, end }) => end - progress.next(partition));
+    const state = Date.now() - row.seen_at > 3 * REPORT_EVERY_MS ? 'stopped' : row.state;
+    level &&= state !== 'gap' && unread.every((count) => count === 0);
+    return {
+      name: row.name,
+      state,
+      problem: state === 'stopped' ? null : row.problem,
+      lag: sum(unread.map((count) => Math.max(count, 0))),
+      dead_letters: stored.letters.find(({ consumer }) => consumer === row.name)?.count ?? 0,
+      generation,
+      version,
+      rebuild: generations.building ? rebuildStatus(generations.live, generations.building) : null,
+    };
+  });
+  return { caught_up: level, consumers };
+}
+
+/** Refuses if the log has lost records that the rebuild would need. Asking twice starts one. */
+export async function requestRebuild(runtime: Runtime, projection: Consumer): Promise<RebuildStatus> {
+  const { live } = await loadGenerations(runtime.store, projection.name);
+  const gaps = await gapsBeforeRebuild(runtime, live);
+  if (gaps.length > 0) throw new Refusal('conflict', describeGaps(runtime.log, projection.name, gaps));
+  return rebuildStatus(live, await runtime.store.transaction((tx) => beginRebuild(tx, projection)));
+}
+
+export async function listDeadLetters(
+  db: Queries,
+  request: PageRequest & { consumer?: string; source?: string },
+): Promise<Page<DeadLetter>> {
+  const { consumer, source } = request;
+  const query = sql`select dead_letters.* ${OF_LIVE_GENERATIONS}
+    ${consumer === undefined ? empty : sql`and consumer = ${consumer}`}
+    ${source === undefined ? empty : sql`and source = ${source}`}`;
+  const order = { consumer: 'text', log_partition: 'int', log_offset: 'int' } as const;
+  return mapPage(await page<DeadLetterRow>(db, { query, order }, request), (row) => ({
+    consumer: row.consumer,
+    source: row.source,
+    event_id: row.event_id,
+    type: row.type,
+    reason: row.reason,
+    partition: row.log_partition,
+    offset: row.log_offset,
+    failed_at: isoTime(row.failed_at),
+  }));
+}
+
+export function seenSources(store: Store): Promise<SourceRow[]> {
+  return store.all(sql`select * from sources order by name`);
+}

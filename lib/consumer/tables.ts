@@ -1,0 +1,218 @@
+import { createTables, type Migration } from '../store/migrate.js';
+import type { Table } from '../store/table.js';
+
+export interface ConsumerRow {
+  name: string;
+  /** Whether `caught_up` waits for it. */
+  enabled: number;
+  /** As its members last reported: `running`, `waiting`, `gap` or `stopped`. */
+  state: string;
+  problem: string | null;
+  seen_at: number;
+}
+
+export const consumers: Table<ConsumerRow> = {
+  name: 'consumers',
+  columns: { name: 'text', enabled: 'int', state: 'text', problem: 'text?', seen_at: 'int' },
+  key: ['name'],
+};
+
+export interface GenerationRow {
+  consumer: string;
+  generation: number;
+  version: number;
+  /** 1 for the generation that serves; 0 for one that a rebuild is filling. */
+  live: number;
+  /** Tells this generation from every other, in any store. */
+  token: string;
+  /** Its tables' names, space-separated, so that another version can drop them. */
+  table_names: string;
+  started_at: number;
+  /** The gap that holds up its rebuild. */
+  problem: string | null;
+}
+
+export const generations: Table<GenerationRow> = {
+  name: 'generations',
+  columns: {
+    consumer: 'text',
+    generation: 'int',
+    version: 'int',
+    live: 'int',
+    token: 'text',
+    table_names: 'text',
+    started_at: 'int',
+    problem: 'text?',
+  },
+  key: ['consumer', 'generation'],
+};
+
+export interface Checkpoint {
+  consumer: string;
+  generation: number;
+  log_partition: number;
+  next_offset: number;
+  /** The last record handled and the CRC-32 of its value, by which a replaced log is noticed. */
+  last_offset: number | null;
+  last_crc: number | null;
+  /** Where a rebuild starts: zero, unless an operator has accepted the loss of what lies before. */
+  first_offset: number;
+  /** Set once the log is known to differ from here on from what was handled. The consumer stops until accepted. */
+  rewind_to: number | null;
+}
+
+export const checkpoints: Table<Checkpoint> = {
+  name: 'checkpoints',
+  columns: {
+    consumer: 'text',
+    generation: 'int',
+    log_partition: 'int',
+    next_offset: 'int',
+    last_offset: 'int?',
+    last_crc: 'int?',
+    first_offset: 'int',
+    rewind_to: 'int?',
+  },
+  key: ['consumer', 'generation', 'log_partition'],
+};
+
+/** The first copy of each event. Ids and keys are indexed by their CRC-32, which keeps the indexes small. */
+export interface EventRow {
+  received_at: number;
+  log_partition: number;
+  log_offset: number;
+  source: string;
+  id: string;
+  id_hash: number;
+  type: string;
+  record_key: string;
+  key_hash: number;
+  via: string;
+  size: number;
+  body_crc: number;
+}
+
+export const events: Table<EventRow> = {
+  name: 'events',
+  columns: {
+    received_at: 'int',
+    log_partition: 'int',
+    log_offset: 'int',
+    source: 'text',
+    id: 'text',
+    id_hash: 'int',
+    type: 'text',
+    record_key: 'text',
+    key_hash: 'int',
+    via: 'text',
+    size: 'int',
+    body_crc: 'int',
+  },
+  key: ['received_at', 'log_partition', 'log_offset'],
+  indexes: ['(id_hash)', '(key_hash)', '(source, type, received_at, log_partition, log_offset)'],
+};
+
+/** A later copy of an event, which every reader skips. */
+export interface DuplicateRow {
+  log_partition: number;
+  log_offset: number;
+  first_partition: number;
+  first_offset: number;
+  received_at: number;
+  via: string;
+  /** 1 if its body differs from the first copy's. */
+  body_differs: number;
+}
+
+export const duplicates: Table<DuplicateRow> = {
+  name: 'duplicates',
+  columns: {
+    log_partition: 'int',
+    log_offset: 'int',
+    first_partition: 'int',
+    first_offset: 'int',
+    received_at: 'int',
+    via: 'text',
+    body_differs: 'int',
+  },
+  key: ['log_partition', 'log_offset'],
+  indexes: ['(first_partition, first_offset)'],
+};
+
+/** Every source that the log has an event from. */
+export interface SourceRow {
+  name: string;
+  kind: string;
+  /** When its provider last called; null if all its events came another way. */
+  last_webhook_at: number | null;
+}
+
+export const sources: Table<SourceRow> = {
+  name: 'sources',
+  columns: { name: 'text', kind: 'text', last_webhook_at: 'int?' },
+  key: ['name'],
+};
+
+export interface DeadLetterRow {
+  consumer: string;
+  generation: number;
+  log_partition: number;
+  log_offset: number;
+  /** Null, like the id and type, for a record that could not be decoded. */
+  source: string | null;
+  event_id: string | null;
+  type: string | null;
+  reason: string;
+  failed_at: number;
+}
+
+export const deadLetters: Table<DeadLetterRow> = {
+  name: 'dead_letters',
+  columns: {
+    consumer: 'text',
+    generation: 'int',
+    log_partition: 'int',
+    log_offset: 'int',
+    source: 'text?',
+    event_id: 'text?',
+    type: 'text?',
+    reason: 'text',
+    failed_at: 'int',
+  },
+  key: ['consumer', 'generation', 'log_partition', 'log_offset'],
+};
+
+/** An event that a consumer has committed to, and that is not known to be in the log yet. */
+export interface OutboxRow {
+  source: string;
+  id: string;
+  kind: string;
+  type: string;
+  record_key: string;
+  headers: string;
+  body: Buffer;
+  created_at: number;
+  claimed_until: number;
+}
+
+export const outbox: Table<OutboxRow> = {
+  name: 'outbox',
+  columns: {
+    source: 'text',
+    id: 'text',
+    kind: 'text',
+    type: 'text',
+    record_key: 'text',
+    headers: 'text',
+    body: 'bytes',
+    created_at: 'int',
+    claimed_until: 'int',
+  },
+  key: ['source', 'id'],
+  indexes: ['(created_at)'],
+  wide: true,
+};
+
+export const migrations: Migration[] = [
+  createTables(consumers, generations, checkpoints, events, duplicates, sources, deadLetters, outbox),
+];

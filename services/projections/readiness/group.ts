@@ -1,0 +1,33 @@
+import type { NoteStatus } from '../../../lib/providers/note-facts.js';
+import { statusOf, type NoteState } from '../note-rules.js';
+import type { GroupRow } from './tables.js';
+
+export const GROUP_STATES = ['pending', 'ready', 'partial', 'failed', 'deleted'] as const;
+export type GroupState = (typeof GROUP_STATES)[number];
+export type PartStatus = NoteStatus | 'deleted';
+
+export interface Group {
+  group_id: string;
+  state: GroupState;
+  expected: number | null;
+  ready: number;
+  failed: number;
+  pending: number;
+  deleted: number;
+  missing: number;
+}
+
+export function partStatus(note: NoteState): PartStatus {
+  return note.deleted ? 'deleted' : statusOf(note);
+}
+
+export function toGroup({ group_id, expected, ready, failed, pending, deleted }: GroupRow): Group {
+  const known = ready + failed + pending + deleted;
+  const missing = Math.max((expected ?? 0) - known, 0);
+  let state: GroupState = 'partial';
+  if (deleted === known) state = 'deleted';
+  else if (pending > 0 || missing > 0) state = 'pending';
+  else if (failed === 0) state = 'ready';
+  else if (ready === 0) state = 'failed';
+  return { group_id, state, expected, ready, failed, pending, deleted, missing };
+}

@@ -1,0 +1,78 @@
+import type { Table } from '../../../lib/store/table.js';
+import { noteStateColumns, type NoteKey, type NoteState } from '../note-rules.js';
+
+/** The greatest title marker seen, by total and then by part. */
+export interface Marker {
+  part: number | null;
+  total: number | null;
+}
+
+/** Its marker and time are from events that named no group. They count for every group that it joins. */
+export interface TrackedNote extends NoteState, Marker {
+  last_event_at: number | null;
+}
+
+export const trackedNotes: Table<TrackedNote> = {
+  name: 'readiness_notes',
+  columns: { ...noteStateColumns, part: 'int?', total: 'int?', last_event_at: 'real?' },
+  key: ['source', 'id'],
+};
+
+export interface PartRow extends NoteKey, Marker {
+  group_key: string;
+}
+
+export const parts: Table<PartRow> = {
+  name: 'readiness_parts',
+  columns: { source: 'text', id: 'int', group_key: 'text', part: 'int?', total: 'int?' },
+  key: ['source', 'id', 'group_key'],
+  indexes: ['(source, group_key, id)'],
+};
+
+/** The counts are kept as parts change, so a part costs the same in an upload of any size. */
+export interface GroupRow {
+  source: string;
+  group_key: string;
+  group_id: string;
+  state: string;
+  expected: number | null;
+  ready: number;
+  failed: number;
+  pending: number;
+  deleted: number;
+  /** The latest envelope timestamp of any event about it. */
+  last_event_at: number | null;
+}
+
+export const groups: Table<GroupRow> = {
+  name: 'readiness_groups',
+  columns: {
+    source: 'text',
+    group_key: 'text',
+    group_id: 'text',
+    state: 'text',
+    expected: 'int?',
+    ready: 'int',
+    failed: 'int',
+    pending: 'int',
+    deleted: 'int',
+    last_event_at: 'real?',
+  },
+  key: ['source', 'group_key'],
+  indexes: ['(source, state, group_key)'],
+};
+
+/** The last word on each group. It outlives the generations, so a rebuild does not make us say it again. */
+export interface Announcement {
+  source: string;
+  group_key: string;
+  state: string;
+  ready: number;
+  revision: number;
+}
+
+export const announcements: Table<Announcement> = {
+  name: 'announcements',
+  columns: { source: 'text', group_key: 'text', state: 'text', ready: 'int', revision: 'int' },
+  key: ['source', 'group_key'],
+};
