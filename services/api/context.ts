@@ -1,0 +1,21 @@
+import type { IncomingMessage, Server, ServerResponse } from 'node:http';
+import type { TypeBoxTypeProvider } from '@fastify/type-provider-typebox';
+import type { FastifyBaseLogger, FastifyInstance } from 'fastify';
+import type { Runtime } from '../../lib/consumer/consumer.js';
+import type { ServiceContext } from '../../lib/service.js';
+import type { Sources } from './sources.js';
+
+/** The routes under `/api/v1`, typed by their schemas. */
+export type Api = FastifyInstance<
+  Server,
+  IncomingMessage,
+  ServerResponse,
+  FastifyBaseLogger,
+  TypeBoxTypeProvider
+>;
+
+export interface ApiContext {
+  service: ServiceContext;
+  runtime: Runtime;
+  sources: Sources;
+}

@@ -1,0 +1,48 @@
+import type { TypeBoxTypeProvider } from '@fastify/type-provider-typebox';
+import type { FastifyInstance } from 'fastify';
+import { OperatorError } from '../../lib/errors.js';
+import type { Service, ServiceContext } from '../../lib/service.js';
+import { problemsOf } from '../../lib/telemetry/health.js';
+import { prepareProjections } from '../projections/index.js';
+import { requireTokens } from './auth.js';
+import type { Api, ApiContext } from './context.js';
+import { addInstallationMetrics } from './metrics.js';
+import { serveOpenApi } from './openapi.js';
+import { answerErrorsAsProblems } from './problems.js';
+import { consumerRoutes } from './routes/consumers.js';
+import { groupRoutes } from './routes/groups.js';
+import { noteRoutes } from './routes/notes.js';
+import { Sources } from './sources.js';
+
+export type { Status } from './routes/consumers.js';
+
+const routes: ((api: Api, context: ApiContext) => void | Promise<void>)[] = [
+  consumerRoutes,
+  noteRoutes,
+  groupRoutes,
+];
+
+/** Adds the API to the process's admin server, which has not started to listen yet. */
+export async function startApi(service: ServiceContext, admin: FastifyInstance): Promise<Service> {
+  const { config, logger } = service;
+  const runtime = await service.runtime();
+  if (config.adminToken === undefined) {
+    throw new OperatorError('HOOKLOG_ADMIN_TOKEN must be set for the API when the store is PostgreSQL');
+  }
+  await prepareProjections(runtime.store);
+  const context: ApiContext = { service, runtime, sources: new Sources(config, runtime.store) };
+
+  answerErrorsAsProblems(admin, logger);
+  await serveOpenApi(admin);
+  await admin.register(
+    async (scope) => {
+      const api = scope.withTypeProvider<TypeBoxTypeProvider>();
+      requireTokens(api, config);
+      for (const add of routes) await add(api, context);
+    },
+    { prefix: '/api/v1' },
+  );
+  addInstallationMetrics(context);
+
+  return { problems: () => problemsOf(context.sources.list()), stop: () => Promise.resolve() };
+}

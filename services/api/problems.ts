@@ -1,0 +1,36 @@
+import { STATUS_CODES } from 'node:http';
+import type { FastifyError, FastifyInstance, FastifyReply } from 'fastify';
+import type { Logger } from 'pino';
+import { Refusal, Unavailable, type RefusalKind } from '../../lib/errors.js';
+
+const STATUS_OF: Record<RefusalKind, number> = {
+  invalid: 400,
+  forbidden: 403,
+  not_found: 404,
+  conflict: 409,
+  gone: 410,
+  unprocessable: 422,
+};
+
+/** Answers with RFC 9457 problem details. */
+export function sendProblem(reply: FastifyReply, status: number, detail: string): FastifyReply {
+  const problem = { type: 'about:blank', title: STATUS_CODES[status], status, detail };
+  return reply.code(status).type('application/problem+json').send(problem);
+}
+
+export function answerErrorsAsProblems(app: FastifyInstance, logger: Logger): void {
+  app.setNotFoundHandler((request, reply) =>
+    sendProblem(reply, 404, `no ${request.method} route has this path`),
+  );
+  app.setErrorHandler((error: FastifyError, request, reply) => {
+    if (error instanceof Refusal) return sendProblem(reply, STATUS_OF[error.kind], error.message);
+    if (error instanceof Unavailable) return sendProblem(reply.header('retry-after', 2), 503, error.message);
+    // A body that is JSON but does not fit is understood and refused; anything else is a bad request.
+    if (error.validationContext === 'body') return sendProblem(reply, 422, error.message);
+    if (error.statusCode !== undefined && error.statusCode < 500) {
+      return sendProblem(reply, error.statusCode, error.message);
+    }
+    logger.error({ route: request.routeOptions.url, stack: error.stack }, 'a request failed');
+    return sendProblem(reply, 500, "the cause is in the server's log");
+  });
+}

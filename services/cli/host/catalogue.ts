@@ -1,0 +1,50 @@
+import type { FastifyInstance } from 'fastify';
+import type { Config } from '../../../lib/config/config.js';
+import { OperatorError } from '../../../lib/errors.js';
+import type { Service, ServiceContext } from '../../../lib/service.js';
+import { projections, startProjection } from '../../projections/index.js';
+
+/** In the order in which they get the main thread. Ingest never shares its event loop with a consumer. */
+export const THREADS = ['api', 'ingest', 'writers'] as const;
+
+export interface Entry {
+  name: string;
+  thread: (typeof THREADS)[number];
+  /** Whether `start` with no names includes it. */
+  isOn?(config: Config): boolean;
+  /** `admin` is given on the main thread, where the API always runs. */
+  start(context: ServiceContext, admin: FastifyInstance | undefined): Promise<Service>;
+}
+
+/** Every service. Each is imported only by the thread that runs it. */
+export const catalogue: readonly Entry[] = [
+  {
+    name: 'ingest',
+    thread: 'ingest',
+    start: async (context) => (await import('../../ingest/index.js')).startIngest(context),
+  },
+  ...projections.map((projection): Entry => ({
+    name: projection.name,
+    thread: 'writers',
+    start: (context) => startProjection(context, projection),
+  })),
+  {
+    name: 'api',
+    thread: 'api',
+    async start(context, admin) {
+      if (!admin) throw new Error('the API runs on the main thread');
+      return (await import('../../api/index.js')).startApi(context, admin);
+    },
+  },
+];
+
+export function choose(names: readonly string[], config: Config): Entry[] {
+  const unknown = names.find((name) => !catalogue.some((entry) => entry.name === name));
+  if (unknown !== undefined) {
+    const known = catalogue.map(({ name }) => name).join(', ');
+    throw new OperatorError(`no service is called ${JSON.stringify(unknown)}; there are: ${known}`);
+  }
+  return catalogue.filter((entry) =>
+    names.length > 0 ? names.includes(entry.name) : (entry.isOn?.(config) ?? true),
+  );
+}

@@ -1,0 +1,51 @@
+import type { FastifyInstance } from 'fastify';
+import type { Logger } from 'pino';
+import { register } from 'prom-client';
+import type { Config } from '../../../lib/config/config.js';
+import { ServiceContext, type Service } from '../../../lib/service.js';
+import { choose } from './catalogue.js';
+
+/** The services of one thread, as the main thread sees them. */
+export interface Crew {
+  /** Where its services listen, by name. */
+  urls: Record<string, string>;
+  problems(): Promise<string[]>;
+  metrics(): Promise<object[]>;
+  stop(): Promise<void>;
+}
+
+export interface Orders {
+  config: Config;
+  names: string[];
+}
+
+/** Starts services on the calling thread. */
+export async function startCrew(
+  { config, names }: Orders,
+  logger: Logger,
+  admin?: FastifyInstance,
+): Promise<Crew> {
+  const context = new ServiceContext(config, logger);
+  const services: Service[] = [];
+  const urls: Crew['urls'] = {};
+  const stop = async (): Promise<void> => {
+    await Promise.all(services.map((service) => service.stop()));
+    await context.close();
+  };
+  try {
+    for (const entry of choose(names, config)) {
+      const service = await entry.start(context, admin);
+      services.push(service);
+      if (service.url !== undefined) urls[entry.name] = service.url;
+    }
+  } catch (error) {
+    await stop();
+    throw error;
+  }
+  return {
+    urls,
+    problems: async () => (await Promise.all(services.map((service) => service.problems()))).flat(),
+    metrics: () => register.getMetricsAsJSON(),
+    stop,
+  };
+}
