@@ -21,7 +21,7 @@ function readEnvFile(path: string): Environment {
   }
 }
 
-function newSecrets(withSources: boolean): Environment {
+export function newSecrets(withSources: boolean): Environment {
   return {
     HOOKLOG_ADMIN_TOKEN: randomBytes(32).toString('base64url'),
     HOOKLOG_ENCRYPTION_KEY: randomBytes(32).toString('base64'),

@@ -1,3 +1,4 @@
+import { OperatorError } from '../errors.js';
 import { isProviderKind, providers } from '../providers/kinds.js';
 import type { ProviderKind } from '../providers/provider.js';
 import { oneOf, url } from './parsers.js';
@@ -62,4 +63,11 @@ function readSource(settings: Settings, spelled: string): Source | undefined {
 export function readSources(settings: Settings): Source[] {
   const spellings = new Set(settings.names().flatMap((name) => SOURCE_SETTING.exec(name)?.[1] ?? []));
   return [...spellings].flatMap((spelled) => readSource(settings, spelled) ?? []);
+}
+
+export function sourceNamed(sources: readonly Source[], name: string): Source {
+  const source = sources.find((each) => each.name === name);
+  if (source) return source;
+  const declared = sources.map((each) => each.name).join(', ') || 'none';
+  throw new OperatorError(`no source is called ${JSON.stringify(name)}; declared here: ${declared}`);
 }

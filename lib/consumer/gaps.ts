@@ -12,13 +12,15 @@ export type Gap =
   /** The log no longer holds what was read from it before `before`: it was made anew or restored. */
   | { kind: 'replaced'; partition: number; before: number };
 
+export function describeGap(gap: Gap): string {
+  return gap.kind === 'deleted'
+    ? `partition ${gap.partition} has lost offsets ${gap.from} to ${gap.to - 1}`
+    : `partition ${gap.partition} was recreated or restored, and no longer has what was read up to offset ${gap.before - 1}`;
+}
+
 export function describeGaps(log: EventLog, consumer: string, gaps: Gap[]): string {
-  const described = gaps.map((gap) =>
-    gap.kind === 'deleted'
-      ? `partition ${gap.partition} has lost offsets ${gap.from} to ${gap.to - 1}`
-      : `partition ${gap.partition} was recreated or restored, and no longer has what was read up to offset ${gap.before - 1}`,
-  );
-  return `gap in ${log.name}: ${described.join('; ')}. To go on without those records, run: hooklog gaps accept ${consumer}`;
+  const lost = gaps.map(describeGap).join('; ');
+  return `gap in ${log.name}: ${lost}. To go on without those records, run: hooklog gaps accept ${consumer}`;
 }
 
 async function gapAt(log: EventLog, checkpoint: Checkpoint): Promise<Gap | undefined> {

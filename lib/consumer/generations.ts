@@ -64,13 +64,11 @@ export async function beginRebuild(tx: Transaction, consumer: Consumer): Promise
   if (building) await drop(tx, building);
   const row = await create(tx, consumer, (building ?? live).generation + 1);
   const unread = new Progress(consumer.name, row.generation, []);
-  const starts = live.progress
-    .all()
-    .map(({ log_partition, first_offset }) => ({
-      ...unread.at(log_partition),
-      first_offset,
-      next_offset: first_offset,
-    }));
+  const starts = live.progress.all().map(({ log_partition, first_offset }) => ({
+    ...unread.at(log_partition),
+    first_offset,
+    next_offset: first_offset,
+  }));
   await tx.write(checkpoints, starts, 'fail');
   return { ...row, progress: new Progress(consumer.name, row.generation, starts) };
 }

@@ -2,6 +2,10 @@
 import { Command } from 'commander';
 import { describeError } from '../../lib/errors.js';
 import { version } from '../../lib/version.js';
+import type { Printing } from './output.js';
+import { printable } from './printable.js';
+
+const JSON_OPTION = ['--json', 'print JSON'] as const;
 
 // Each command's code is imported when it runs, so that none pays for the others' start-up.
 const program = new Command('hooklog')
@@ -15,10 +19,58 @@ program
   .argument('[service...]', 'ingest, api, or a consumer such as notes, readiness or deletions')
   .action(async (services: string[]) => (await import('./commands/start.js')).start(services));
 
+program
+  .command('demo')
+  .description('Start a throwaway hooklog, play both providers at it, and show the result')
+  .option('--keep', 'leave it running until Ctrl-C')
+  .option(...JSON_OPTION)
+  .action(async (options: Printing) => (await import('./commands/demo.js')).demo(options));
+
+program
+  .command('send')
+  .description('Sign events as the provider would, and post them to ingest')
+  .argument('<source>', 'a declared source, such as notes')
+  .argument('<file>', 'one JSON event, a JSON list of them, or JSON Lines; - for standard input')
+  .option('--url <url>', 'where ingest is (default: from HOOKLOG_INGEST_LISTEN)')
+  .option(...JSON_OPTION)
+  .action(async (source: string, file: string, options: Printing) =>
+    (await import('./commands/send.js')).send(source, file, options),
+  );
+
+program
+  .command('status')
+  .description('Show lag, dead letters and rebuilds, per consumer')
+  .option(...JSON_OPTION)
+  .action(async (options: Printing) => (await import('./commands/status.js')).status(options));
+
+program
+  .command('rebuild')
+  .description('Rebuild projections from the log, beside the live ones, and wait for the swap')
+  .argument('[projection...]', 'such as notes, readiness or deletions')
+  .option('--all', 'rebuild every projection')
+  .option(...JSON_OPTION)
+  .action(async (names: string[], options: Printing) =>
+    (await import('./commands/rebuild.js')).rebuild(names, options),
+  );
+
+program
+  .command('gaps')
+  .description('Deal with records that the log has lost')
+  .command('accept')
+  .description('Let a consumer, and its rebuilds, go on without them')
+  .argument('<consumer>')
+  .option(...JSON_OPTION)
+  .action(async (consumer: string, options: Printing) =>
+    (await import('./commands/gaps.js')).acceptGaps(consumer, options),
+  );
+
+// A reader such as `head` that has seen enough is no failure.
+process.stdout.on('error', (error: NodeJS.ErrnoException) => process.exit(error.code === 'EPIPE' ? 0 : 1));
+
 try {
   await program.parseAsync();
 } catch (error) {
-  for (const line of describeError(error).split('\n')) console.error(`hooklog: ${line}`);
+  for (const line of describeError(error).split('\n')) console.error(`hooklog: ${printable(line)}`);
   process.exitCode = 1;
 }
 // A connection to a server that has stalled must not keep a finished command alive.

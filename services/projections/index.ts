@@ -10,7 +10,7 @@ import { readinessProjection } from './readiness/projection.js';
 
 export { DeletionQueries } from './deletions/queries.js';
 export { NoteQueries } from './notes/queries.js';
-export { GROUP_STATES } from './readiness/group.js';
+export { GROUP_STATES, type Group } from './readiness/group.js';
 export { GroupQueries } from './readiness/queries.js';
 
 /** `caught_up` waits for these even before they first run. Any other consumer counts from its first start. */

@@ -12,7 +12,7 @@ export interface Host {
   adminUrl: string;
   /** Undefined unless this process runs ingest. */
   ingestUrl: string | undefined;
-  stop(): Promise<void>;
+  stop: () => Promise<void>;
 }
 
 /** Room for the longest group or event id in a path, percent-encoded. */
