@@ -19,7 +19,7 @@ export interface StoredEvent {
   source: string;
   kind: string;
   id: string;
-  type: string | null;
+  type: string;
   received_at: number;
   via: string;
   headers: Record<string, string>;
@@ -43,7 +43,8 @@ const recordType = avro.Type.forSchema(
 
 /** Confluent's frame is a zero and a four-byte id; Avro's is two marker bytes and a fingerprint of eight. */
 export function decodeRecord(value: Buffer): StoredEvent {
-  return recordType.fromBuffer(value.subarray(value[0] === 0 ? 5 : 10)) as StoredEvent;
+  const { event_id: id, ...fields } = recordType.fromBuffer(value.subarray(value[0] === 0 ? 5 : 10));
+  return { id, ...fields };
 }
 
 /** Hands over every record that the topic holds now, in order within each partition. */
@@ -103,9 +104,23 @@ export async function readLog(deployment: Deployment, source?: string): Promise<
   return records.filter((record) => source === undefined || record.source === source);
 }
 
+/** Removes a partition's records before `offset`, as retention would. */
+export async function trimLog(
+  deployment: Deployment,
+  { partition, offset }: Pick<RawRecord, 'partition' | 'offset'>,
+): Promise<void> {
+  const { servers, topic } = deployment;
+  if (servers) {
+    const partitions = [{ partition, offset: String(offset) }];
+    await withAdmin(servers, (admin) => admin.deleteTopicRecords({ topic, partitions }));
+  } else {
+    withEmbeddedLog(deployment, (log) => log.prepare('DELETE FROM records WHERE "offset" < ?').run(offset));
+  }
+}
+
 /** The `group.*` events among these records, each once, by rising revision. */
 export function announcementsIn(records: StoredEvent[], group?: string): Announcement[] {
-  const derived = records.filter(({ via, type }) => via === 'derived' && type?.startsWith('group.'));
+  const derived = records.filter(({ via, type }) => via === 'derived' && type.startsWith('group.'));
   return [...new Map(derived.map(({ id, body }) => [id, body])).values()]
     .map((body) => JSON.parse(body.toString()) as Announcement)
     .filter(({ data }) => group === undefined || data.group_id === group)

@@ -80,7 +80,7 @@ async function checkStored({ name, scan }: Receiver, acknowledged: Map<string, n
   if (!scan) return;
   const missing = new Map(acknowledged);
   await scan(({ value }) => {
-    const { event_id: id, body } = decodeRecord(value);
+    const { id, body } = decodeRecord(value);
     if (missing.get(id) === crc32(body)) missing.delete(id);
   });
   if (missing.size > 0)
