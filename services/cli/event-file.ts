@@ -25,7 +25,8 @@ export function eventsIn(text: string, name: string): FileEvent[] {
   let depth = 0;
   let inList = false;
 
-  for (let token: number; (token = scanner.scan()) !== TOKEN.end;) {
+  const scan = (): number => scanner.scan();
+  for (let token = scan(); token !== TOKEN.end; token = scan()) {
     const line = scanner.getTokenStartLine() + 1;
     if (open) {
       if (token === TOKEN.openBrace) depth++;
