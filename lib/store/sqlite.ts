@@ -71,7 +71,9 @@ class Connection implements Transaction {
   }
 
   oneOf(column: Sql, values: readonly number[] | readonly string[]): Sql {
-    return sql`${column} in (select value from json_each(${JSON.stringify(values.map(toStored))}))`;
+    // The list is a parameter, and so is escaped as text once more. A JSON escape hides our marker from that.
+    const list = JSON.stringify(values.map(toStored)).replaceAll('\uffff', '\\uffff');
+    return sql`${column} in (select value from json_each(${list}))`;
   }
 
   /** SQLite has one writer at a time, so a transaction already holds every lock. */
