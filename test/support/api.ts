@@ -16,7 +16,9 @@ export interface ConsumerStatus {
   state: 'running' | 'waiting' | 'gap' | 'stopped';
   lag: number;
   dead_letters: number;
-  problem?: string | null;
+  problem: string | null;
+  generation: number;
+  rebuild: { generation: number; done: number; total: number } | null;
 }
 
 export interface SystemStatus {
@@ -137,6 +139,19 @@ export class Api {
       throw new Error(JSON.stringify(consumers));
     };
     await waitFor(`${names.join(', ')} to have no lag`, check, options);
+  }
+
+  /** Waits until no rebuild of these projections is under way. */
+  async rebuilt(names: string[]): Promise<void> {
+    await waitFor(`the rebuild of ${names.join(', ')}`, async () =>
+      (await this.status()).consumers.every(({ name, rebuild }) => !names.includes(name) || !rebuild),
+    );
+  }
+
+  /** Rebuilds these projections, and waits for their swaps. */
+  async rebuild(names: string[]): Promise<void> {
+    for (const name of names) await this.post(`/projections/${name}/rebuild`);
+    await this.rebuilt(names);
   }
 
   async note(id: number): Promise<Note> {

@@ -112,7 +112,11 @@ export async function trimLog(
   const { servers, topic } = deployment;
   if (servers) {
     const partitions = [{ partition, offset: String(offset) }];
-    await withAdmin(servers, (admin) => admin.deleteTopicRecords({ topic, partitions }));
+    await withAdmin(servers, async (admin) => {
+      // kafkajs deletes only from a topic whose metadata it happens to hold.
+      await admin.fetchTopicOffsets(topic);
+      await admin.deleteTopicRecords({ topic, partitions });
+    });
   } else {
     withEmbeddedLog(deployment, (log) => log.prepare('DELETE FROM records WHERE "offset" < ?').run(offset));
   }

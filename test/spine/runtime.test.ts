@@ -1,0 +1,155 @@
+// The consumer runtime under a projection that adds up. The real folds would hide an event handled twice.
+import { pino } from 'pino';
+import sql from 'sql-template-tag';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { parseConfig } from '../../lib/config/config.js';
+import { commit } from '../../lib/consumer/commit.js';
+import type { Consumer } from '../../lib/consumer/consumer.js';
+import { register, setEnabled } from '../../lib/consumer/generations.js';
+import { ReadModel } from '../../lib/consumer/read-model.js';
+import { startConsumer } from '../../lib/consumer/run.js';
+import { consumerStatus, listDeadLetters } from '../../lib/consumer/status.js';
+import { Unavailable } from '../../lib/errors.js';
+import { ServiceContext } from '../../lib/service.js';
+import { named, type Table } from '../../lib/store/table.js';
+import { backends, ownDeployment } from '../support/backends.js';
+import { waitFor } from '../support/wait.js';
+
+const totals: Table<{ name: string; total: number }> = {
+  name: 'totals',
+  columns: { name: 'text', total: 'int' },
+  key: ['name'],
+};
+
+function adder(version: number, parse: (text: string) => number = JSON.parse): Consumer<number> {
+  return {
+    name: 'adder',
+    version,
+    tables: [totals],
+    understand: ({ body }) => parse(body.toString()),
+    async apply(amounts, { tx, table }) {
+      for (const amount of amounts) {
+        const [row] = await tx.find(table(totals), [{ name: 'all' }]);
+        await tx.write(table(totals), [{ name: 'all', total: (row?.total ?? 0) + amount }], 'replace');
+      }
+    },
+  };
+}
+
+describe.each(backends)('the consumer runtime on $name', (backend) => {
+  async function fresh() {
+    const context = new ServiceContext(parseConfig(ownDeployment(backend).env), pino({ enabled: false }));
+    onTestFinished(() => context.close());
+    const runtime = await context.runtime();
+    const encode = await context.codec.encoder();
+    const model = new ReadModel(runtime.store, 'adder');
+    await register(runtime.store, adder(1));
+    await setEnabled(runtime.store, 'adder', true);
+    const status = async () => (await consumerStatus(runtime)).consumers[0]!;
+    return {
+      runtime,
+      status,
+      append(id: string, body: string, key = 'key') {
+        const event = {
+          source: 's',
+          kind: 'standard',
+          id,
+          type: '',
+          key,
+          via: 'webhook',
+          headers: {},
+        } as const;
+        return runtime.log.append(encode({ ...event, receivedAt: Date.now(), body: Buffer.from(body) }));
+      },
+      async run(consumer: Consumer<number>) {
+        const service = await startConsumer(runtime, consumer);
+        onTestFinished(() => service.stop());
+        return service;
+      },
+      settled: () =>
+        waitFor('the consumer', async () => (await status()).lag === 0 && !(await status()).rebuild),
+      total: () =>
+        model.read(
+          async ({ db, table }) =>
+            (await db.all<{ total: number }>(sql`select total from ${named(table(totals))}`))[0]?.total,
+        ),
+      deadLetters: async () => (await listDeadLetters(runtime.store, { limit: 100 })).items,
+    };
+  }
+
+  test('hands over an event once, wherever its copies lie and however many members compete', async () => {
+    const { append, run, settled, total } = await fresh();
+    await Promise.all([run(adder(1)), run(adder(1))]);
+    for (const copy of [1, 2, 3]) {
+      await Promise.all(Array.from({ length: 100 }, (_, n) => append(`event-${n}`, '1', `key-${n * copy}`)));
+    }
+    await settled();
+    expect(await total()).toBe(100);
+  });
+
+  test("ignores a stale owner's batch", async () => {
+    const { runtime, append, total, status } = await fresh();
+    for (const amount of ['1', '10', '100']) await append(amount, amount);
+    const { partition } = (await runtime.log.bounds()).find(({ end }) => end > 0)!;
+    const handle = async (from: number, to: number) =>
+      commit(runtime, adder(1), [await runtime.log.read({ partition, from, to })]);
+    await handle(0, 2);
+    await handle(0, 1);
+    await handle(0, 3);
+    expect([await total(), (await status()).lag]).toEqual([11, 1]);
+  });
+
+  test('makes a dead letter of what the database refuses, and applies its neighbours once', async () => {
+    const { append, run, settled, total, deadLetters } = await fresh();
+    for (const amount of ['1', '10', '0.5', '100']) await append(amount, amount);
+    await run(adder(1));
+    await settled();
+    expect(await total()).toBe(111);
+    expect(await deadLetters()).toMatchObject([
+      { event_id: '0.5', offset: 2, reason: expect.stringMatching(/refused/) },
+    ]);
+  });
+
+  test('waits for a store that fails inside a batch, and blames no event', async () => {
+    const { append, run, settled, total, status, deadLetters } = await fresh();
+    let failing = true;
+    await append('a', '1');
+    await run({
+      ...adder(1),
+      async apply(amounts, batch) {
+        await adder(1).apply(amounts, batch);
+        if (failing) throw new Unavailable('the store is away');
+      },
+    });
+    await waitFor('the wait to show', async () => (await status()).state === 'waiting');
+    expect([await total(), (await status()).problem]).toEqual([undefined, 'the store is away']);
+    failing = false;
+    await settled();
+    expect([await total(), await deadLetters()]).toEqual([1, []]);
+  });
+
+  test('rebuilds when the version is raised, serves the old tables frozen meanwhile, and retries dead letters', async () => {
+    const { append, run, settled, total, status, deadLetters } = await fresh();
+    const old = await run(adder(1));
+    await Promise.all([append('a', '1'), append('a', '1'), append('b', '0x10')]);
+    await settled();
+    expect([await total(), await deadLetters()]).toMatchObject([1, [{ event_id: 'b' }]]);
+    await old.stop();
+    await append('c', '100');
+
+    let held = true;
+    const doubling = adder(2, (text) => 2 * Number(text));
+    await run({
+      ...doubling,
+      apply: (amounts, batch) =>
+        held ? Promise.reject(new Unavailable('held')) : doubling.apply(amounts, batch),
+    });
+    await waitFor('the rebuild to be held', async () => (await status()).problem === 'held');
+    expect([await total(), await status()]).toMatchObject([1, { version: 1, rebuild: { version: 2 } }]);
+
+    held = false;
+    await settled();
+    expect([await total(), await deadLetters()]).toEqual([2 * (1 + 16 + 100), []]);
+    expect(await status()).toMatchObject({ version: 2, generation: 2 });
+  });
+});
