@@ -18,6 +18,11 @@ const TYPES = { ...CASTS, text: 'text collate "C"' };
 
 /** A process that freezes inside a transaction loses its locks after this long. */
 const IDLE_TRANSACTION_MS = 10_000;
+/**
+ * Shorter than that, so the frozen process's other transactions have left the queue by then. Each would
+ * otherwise be granted the lock in turn, and hold it for as long again.
+ */
+const LOCK_WAIT_MS = IDLE_TRANSACTION_MS - 2000;
 const STATEMENT_MS = 15_000;
 const CONNECT_MS = 5000;
 
@@ -119,7 +124,7 @@ function createPool(url: string, schema: string): pg.Pool {
       // A broken connection also fails its query, which is where the failure is handled.
       client.on('error', () => undefined);
       await client.query(`set search_path = ${pg.escapeIdentifier(schema)}; set jit = off;
-        set statement_timeout = ${STATEMENT_MS};
+        set statement_timeout = ${STATEMENT_MS}; set lock_timeout = ${LOCK_WAIT_MS};
         set idle_in_transaction_session_timeout = ${IDLE_TRANSACTION_MS}`);
     },
   });

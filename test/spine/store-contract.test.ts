@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import sql, { raw } from 'sql-template-tag';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { parseConfig } from '../../lib/config/config.js';
-import { OperatorError, Refusal } from '../../lib/errors.js';
+import { OperatorError, Refusal, Unavailable } from '../../lib/errors.js';
 import { createTables, migrate, type Migration } from '../../lib/store/migrate.js';
 import { openStore } from '../../lib/store/open.js';
 import { page } from '../../lib/store/paging.js';
@@ -10,6 +10,7 @@ import { DataRefused, TableGone, type Queries, type Store } from '../../lib/stor
 import type { OnConflict, Table } from '../../lib/store/table.js';
 import { indexKey } from '../../lib/store/text.js';
 import { backends, ownDeployment } from '../support/backends.js';
+import { waitFor } from '../support/wait.js';
 
 interface Thing {
   name: string;
@@ -184,6 +185,29 @@ describe.each(backends)('the store on $name', (backend) => {
     expect(changed).toEqual(Array(24).fill(1));
     expect(await everything(store)).toMatchObject([{ n: 24 }]);
   });
+
+  // SQLite has no server to evict anyone.
+  if (backend.servers)
+    test('evicts a frozen owner of a lock, and passes it to none of its waiters', async () => {
+      const { store, open } = await fresh();
+      const frozenProcess = await open();
+      let [granted, thaw] = [0, () => {}];
+      const thawed = new Promise<void>((resolve) => (thaw = resolve));
+      const freezeWithLock = () =>
+        frozenProcess.transaction(async (tx) => {
+          await tx.lock('contended');
+          granted++;
+          await thawed;
+          await tx.write(things, [thing('stale', 1)], 'keep');
+        });
+      const outcomes = Promise.allSettled([freezeWithLock(), freezeWithLock(), freezeWithLock()]);
+      await waitFor('the first owner', () => granted > 0);
+
+      await waitFor('the lock', () => store.transaction((tx) => tx.lock('contended').then(() => true)));
+      thaw();
+      expect(await outcomes).toEqual(Array(3).fill({ status: 'rejected', reason: expect.any(Unavailable) }));
+      expect([granted, await everything(store)]).toEqual([1, []]);
+    });
 
   test('tells a table that is gone from a failure', async () => {
     const { store } = await fresh();
