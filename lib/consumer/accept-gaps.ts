@@ -106,7 +106,7 @@ export async function acceptGaps(runtime: Runtime, consumer: string): Promise<Ga
     }
     await tx.run(sql`update generations set problem = null where consumer = ${consumer}`);
     await tx.run(
-      sql`update consumers set state = 'running', problem = null where name = ${consumer} and state = 'gap'`,
+      sql`update members set state = 'running', problem = null where consumer = ${consumer} and state = 'gap'`,
     );
   });
   return gaps;

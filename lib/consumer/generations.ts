@@ -43,7 +43,7 @@ export async function register(store: Store, consumer: Consumer): Promise<void> 
   await store.transaction(async (tx) => {
     await tx.lock(lockOf(name));
     if ((await tx.find(consumers, [{ name }])).length > 0) return;
-    await tx.write(consumers, [{ name, enabled: 0, state: 'stopped', problem: null, seen_at: 0 }], 'fail');
+    await tx.write(consumers, [{ name, enabled: 0 }], 'fail');
     await create(tx, consumer, 1);
   });
 }

@@ -7,8 +7,8 @@ import { isoTime } from '../time.js';
 import type { Consumer, Runtime } from './consumer.js';
 import { describeGaps, gapsBeforeRebuild } from './gaps.js';
 import { beginRebuild } from './generations.js';
+import { loadHealth } from './members.js';
 import { loadGenerations, type Generation } from './progress.js';
-import { REPORT_EVERY_MS } from './run.js';
 import type { ConsumerRow, DeadLetterRow, SourceRow } from './tables.js';
 
 export interface RebuildStatus {
@@ -63,7 +63,11 @@ export async function consumerStatus({
     for (const row of await db.all<ConsumerRow>(
       sql`select * from consumers where enabled = 1 order by name`,
     )) {
-      consumers.push({ row, generations: await loadGenerations(db, row.name) });
+      consumers.push({
+        row,
+        health: await loadHealth(db, row.name),
+        generations: await loadGenerations(db, row.name),
+      });
     }
     const letters = await db.all<{ consumer: string; count: number }>(
       sql`select consumer, count(*) as count ${OF_LIVE_GENERATIONS} group by consumer`,
@@ -74,15 +78,13 @@ export async function consumerStatus({
   const bounds = await log.bounds();
 
   let level = stored.outbox.length === 0;
-  const consumers = stored.consumers.map(({ row, generations }): ConsumerStatus => {
+  const consumers = stored.consumers.map(({ row, health, generations }): ConsumerStatus => {
     const { progress, generation, version } = generations.live;
     const unread = bounds.map(({ partition, end }) => end - progress.next(partition));
-    const state = Date.now() - row.seen_at > 3 * REPORT_EVERY_MS ? 'stopped' : row.state;
-    level &&= state !== 'gap' && unread.every((count) => count === 0);
+    level &&= health.state !== 'gap' && unread.every((count) => count === 0);
     return {
       name: row.name,
-      state,
-      problem: state === 'stopped' ? null : row.problem,
+      ...health,
       lag: sum(unread.map((count) => Math.max(count, 0))),
       dead_letters: stored.letters.find(({ consumer }) => consumer === row.name)?.count ?? 0,
       generation,

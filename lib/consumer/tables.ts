@@ -5,16 +5,28 @@ export interface ConsumerRow {
   name: string;
   /** Whether `caught_up` waits for it. */
   enabled: number;
-  /** As its members last reported: `running`, `waiting`, `gap` or `stopped`. */
+}
+
+export const consumers: Table<ConsumerRow> = {
+  name: 'consumers',
+  columns: { name: 'text', enabled: 'int' },
+  key: ['name'],
+};
+
+/** One process that runs a consumer, as it last reported. */
+export interface MemberRow {
+  consumer: string;
+  member: string;
+  /** `running`, `waiting` or `gap`. */
   state: string;
   problem: string | null;
   seen_at: number;
 }
 
-export const consumers: Table<ConsumerRow> = {
-  name: 'consumers',
-  columns: { name: 'text', enabled: 'int', state: 'text', problem: 'text?', seen_at: 'int' },
-  key: ['name'],
+export const members: Table<MemberRow> = {
+  name: 'members',
+  columns: { consumer: 'text', member: 'text', state: 'text', problem: 'text?', seen_at: 'int' },
+  key: ['consumer', 'member'],
 };
 
 export interface GenerationRow {
@@ -214,5 +226,15 @@ export const outbox: Table<OutboxRow> = {
 };
 
 export const migrations: Migration[] = [
-  createTables(consumers, generations, checkpoints, events, duplicates, sources, deadLetters, outbox),
+  createTables(
+    consumers,
+    members,
+    generations,
+    checkpoints,
+    events,
+    duplicates,
+    sources,
+    deadLetters,
+    outbox,
+  ),
 ];

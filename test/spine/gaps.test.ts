@@ -32,9 +32,16 @@ async function foldedAndStopped(deployment: Deployment, ...ids: number[]) {
   return { front, consumer };
 }
 
-async function problemOfGap(deployment: Deployment) {
+async function deleteTopic(deployment: Deployment) {
+  await withAdmin(deployment.servers!, async (admin) => {
+    await admin.deleteTopics({ topics: [deployment.topic] });
+    await waitFor('the topic to go', async () => !(await admin.listTopics()).includes(deployment.topic));
+  });
+}
+
+async function problemOfGap(deployment: Deployment, name = 'notes') {
   const { problem } = await waitFor('the gap to be reported', async () => {
-    const consumer = await deployment.api().consumer('notes');
+    const consumer = await deployment.api().consumer(name);
     return consumer?.state === 'gap' && consumer;
   });
   expect((await deployment.api().status()).caught_up).toBe(false);
@@ -98,10 +105,7 @@ describe.each([
     const deployment = ownDeployment(scaledOut);
     const { front, consumer } = await foldedAndStopped(deployment, 1, 2, 3);
     await front.stop();
-    await withAdmin(deployment.servers!, async (admin) => {
-      await admin.deleteTopics({ topics: [deployment.topic] });
-      await waitFor('the topic to go', async () => !(await admin.listTopics()).includes(deployment.topic));
-    });
+    await deleteTopic(deployment);
     await front.launch();
     await deployment.sender().send(...notes(...ids));
     await consumer.launch({ until: '/healthz' });
@@ -133,3 +137,22 @@ describe.each([
     expect(await noteIds(deployment)).toEqual([1, 2, 3, ...ids]);
   });
 });
+
+test.skipIf(scaledOut.skip)(
+  'a topic that is deleted and made again under a running consumer stops it',
+  async () => {
+    const deployment = ownDeployment(scaledOut);
+    await deployment.start();
+    await deployment.sender().send(...notes(1, 2));
+    await deployment.api().caughtUp();
+    await deleteTopic(deployment);
+    await deployment.start(['ingest']);
+    await deployment.sender().deliver(notes(11, 12, 13));
+
+    expect(await problemOfGap(deployment)).toMatch(/recreated/);
+    expect(await noteIds(deployment)).toEqual([1, 2]);
+    await acceptGap(deployment);
+    expect(await noteIds(deployment)).toEqual([1, 2, 11, 12, 13]);
+    expect(await problemOfGap(deployment, 'readiness')).toContain('gaps accept readiness');
+  },
+);

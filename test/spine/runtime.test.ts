@@ -87,6 +87,15 @@ describe.each(backends)('the consumer runtime on $name', (backend) => {
     expect(await total()).toBe(100);
   });
 
+  test('shows a consumer as stopped only once its last member has left', async () => {
+    const { run, status } = await fresh();
+    const members = [await run(adder(1)), await run(adder(1))];
+    await members[0]!.stop();
+    expect(await status()).toMatchObject({ state: 'running' });
+    await members[1]!.stop();
+    expect(await status()).toMatchObject({ state: 'stopped' });
+  });
+
   test("ignores a stale owner's batch", async () => {
     const { runtime, append, total, status } = await fresh();
     for (const amount of ['1', '10', '100']) await append(amount, amount);
