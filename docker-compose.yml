@@ -76,6 +76,10 @@ services:
     <<: *service
     command: [start, deletions]
 
+  pages:
+    <<: *service
+    command: [start, pages]
+
   # Runs before the others, and generates whichever secrets are not there yet.
   secrets:
     <<: *image

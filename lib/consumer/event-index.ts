@@ -37,7 +37,7 @@ export async function findEvent(db: Queries, source: string, id: string): Promis
   return rows.find((row) => row.source === source && row.id === id);
 }
 
-function toRow(event: LoggedEvent): EventRow {
+export function toRow(event: LoggedEvent): EventRow {
   return {
     received_at: event.receivedAt,
     log_partition: event.partition,

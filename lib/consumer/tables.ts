@@ -121,7 +121,11 @@ export const events: Table<EventRow> = {
     body_crc: 'int',
   },
   key: ['received_at', 'log_partition', 'log_offset'],
-  indexes: ['(id_hash)', '(key_hash)', '(source, type, received_at, log_partition, log_offset)'],
+  indexes: [
+    '(id_hash)',
+    '(key_hash, received_at, log_partition, log_offset)',
+    '(source, type, received_at, log_partition, log_offset)',
+  ],
 };
 
 /** A later copy of an event, which every reader skips. */

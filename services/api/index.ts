@@ -10,8 +10,10 @@ import { addInstallationMetrics } from './metrics.js';
 import { serveOpenApi } from './openapi.js';
 import { answerErrorsAsProblems } from './problems.js';
 import { consumerRoutes } from './routes/consumers.js';
+import { eventRoutes } from './routes/events.js';
 import { groupRoutes } from './routes/groups.js';
 import { noteRoutes } from './routes/notes.js';
+import { pageRoutes } from './routes/pages.js';
 import { Sources } from './sources.js';
 
 export type { Status } from './routes/consumers.js';
@@ -20,6 +22,8 @@ const routes: ((api: Api, context: ApiContext) => void | Promise<void>)[] = [
   consumerRoutes,
   noteRoutes,
   groupRoutes,
+  pageRoutes,
+  eventRoutes,
 ];
 
 /** Adds the API to the process's admin server, which has not started to listen yet. */

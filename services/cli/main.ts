@@ -2,6 +2,7 @@
 import { Command } from 'commander';
 import { describeError } from '../../lib/errors.js';
 import { version } from '../../lib/version.js';
+import { addHistoryCommands } from './history-commands.js';
 import type { Printing } from './output.js';
 import { printable } from './printable.js';
 
@@ -63,6 +64,8 @@ program
   .action(async (consumer: string, options: Printing) =>
     (await import('./commands/gaps.js')).acceptGaps(consumer, options),
   );
+
+addHistoryCommands(program);
 
 // A reader such as `head` that has seen enough is no failure.
 process.stdout.on('error', (error: NodeJS.ErrnoException) => process.exit(error.code === 'EPIPE' ? 0 : 1));

@@ -13,6 +13,11 @@ export function print(line = ''): void {
   process.stdout.write(`${printable(line)}\n`);
 }
 
+/** For remarks that must not mix with the data on standard output. */
+export function warn(line: string): void {
+  process.stderr.write(`${printable(line)}\n`);
+}
+
 export function printJson(value: unknown): void {
   for (const line of JSON.stringify(value, null, 2).split('\n')) print(line);
 }

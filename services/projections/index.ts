@@ -6,17 +6,19 @@ import type { Service, ServiceContext } from '../../lib/service.js';
 import type { Store } from '../../lib/store/store.js';
 import { deletionsProjection } from './deletions/projection.js';
 import { notesProjection } from './notes/projection.js';
+import { pagesProjection } from './pages/projection.js';
 import { readinessProjection } from './readiness/projection.js';
 
 export { DeletionQueries } from './deletions/queries.js';
 export { NoteQueries } from './notes/queries.js';
+export { PageQueries } from './pages/queries.js';
 export { GROUP_STATES, type Group } from './readiness/group.js';
 export { GroupQueries } from './readiness/queries.js';
 
 /** `caught_up` waits for these even before they first run. Any other consumer counts from its first start. */
 const essential: Consumer[] = [notesProjection, readinessProjection, deletionsProjection];
 
-export const projections: readonly Consumer[] = [...essential];
+export const projections: readonly Consumer[] = [...essential, pagesProjection];
 
 /** Makes the tables that queries need, so that the API can serve before a projection has run. */
 export async function prepareProjections(store: Store): Promise<void> {

@@ -1,0 +1,152 @@
+import { pipeline } from 'node:stream/promises';
+import { setTimeout } from 'node:timers/promises';
+import { loadConfig } from '../../../lib/config/load.js';
+import { OperatorError } from '../../../lib/errors.js';
+import type { EventDetail, EventSummary, Filter, Tail } from '../../history/index.js';
+import { ApiClient, ApiUnavailable } from '../api-client.js';
+import { stopRequested } from '../host/signals.js';
+import { counted, print, printJson, printTable, warn, type Printing } from '../output.js';
+
+const POLL_MS = 500;
+const UNIT_MS: Record<string, number> = { s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
+
+export interface EventsOptions extends Omit<Filter, 'id'>, Printing {
+  since?: string;
+  until?: string;
+  limit: string;
+  oldest?: boolean;
+  body?: boolean;
+  copy?: string;
+}
+
+export interface TailOptions extends Omit<Filter, 'id'>, Printing {
+  fromBeginning?: boolean;
+}
+
+/** Turns an age such as `15m` into a time. Anything else is for the API to judge. */
+function timeOf(text: string | undefined): string | undefined {
+  const [, count, unit = ''] = /^(\d{1,6})([smhd])$/.exec(text ?? '') ?? [];
+  const ms = UNIT_MS[unit];
+  return ms === undefined ? text : new Date(Date.now() - Number(count) * ms).toISOString();
+}
+
+async function search(api: ApiClient, options: EventsOptions): Promise<void> {
+  const { source, type, key, oldest, json } = options;
+  if (!/^[1-9]\d*$/.test(options.limit)) throw new OperatorError('--limit must be a whole number above 0');
+  const limit = Number(options.limit);
+  const times = { since: timeOf(options.since), until: timeOf(options.until) };
+  const query = { source, type, key, ...times, order: oldest ? 'oldest' : 'newest' };
+  const found = await api.list<EventSummary>('/events', query, limit + 1);
+  const shown = found.slice(0, limit);
+  if (json) printJson(shown);
+  else if (shown.length === 0) print('No events match.');
+  else {
+    printTable(
+      ['RECEIVED', 'SOURCE', 'TYPE', 'ID', 'KEY', 'BYTES', 'DUPLICATES'],
+      shown.map((each) => [
+        each.received_at,
+        each.source,
+        each.type,
+        each.id,
+        each.key,
+        each.size,
+        each.duplicates,
+      ]),
+    );
+  }
+  if (found.length > limit) warn(`More than ${counted(limit, 'event')} match: raise --limit to see them.`);
+}
+
+async function pathOf(api: ApiClient, id: string, source: string | undefined): Promise<string> {
+  const [event, ...others] = await api.list<EventSummary>('/events', { id, source });
+  if (!event) throw new OperatorError(`no event has the id ${JSON.stringify(id)}`);
+  if (others.length > 0) {
+    const sources = [event, ...others].map((each) => each.source).join(', ');
+    throw new OperatorError(`several sources have that id, so add --source with one of: ${sources}`);
+  }
+  return `/events/${encodeURIComponent(event.source)}/${encodeURIComponent(id)}`;
+}
+
+/** The exact bytes into a pipe or a file. A terminal gets text that cannot steer it. */
+async function printBody(api: ApiClient, path: string, copy: string | undefined): Promise<void> {
+  const { body } = await api.send('GET', `${path}/body`, { query: { copy } });
+  if (!process.stdout.isTTY) return pipeline(body, process.stdout, { end: false });
+  for (const line of (await body.text()).split('\n')) print(line);
+}
+
+async function show(api: ApiClient, path: string, { json }: Printing): Promise<void> {
+  const event = await api.json<EventDetail>('GET', path);
+  if (json) return printJson(event);
+  printTable(
+    ['Event', event.id],
+    [
+      ['Source', event.source],
+      ['Type', event.type],
+      ['Key', event.key],
+      ['Received', `${event.received_at}, via ${event.via}`],
+      ['Position', `partition ${event.partition}, offset ${event.offset}`],
+      ['Body', `${counted(event.size, 'byte')}, ${event.headers ? 'shown by --body' : 'lost from the log'}`],
+      ...Object.entries(event.headers ?? {}).map(([name, value]) => ['Header', `${name}: ${value}`]),
+      ['Duplicates', String(event.duplicates)],
+    ],
+  );
+  if (event.copies.length > 0) {
+    print();
+    printTable(
+      ['COPY', 'RECEIVED', 'VIA', 'BODY'],
+      event.copies.map((each) => [
+        each.copy,
+        each.received_at,
+        each.via,
+        each.body_differs ? 'differs' : 'same',
+      ]),
+    );
+  }
+}
+
+export async function events(id: string | undefined, options: EventsOptions): Promise<void> {
+  const api = new ApiClient(loadConfig());
+  const wantsBody = options.body || options.copy !== undefined;
+  if (id === undefined) {
+    if (wantsBody) throw new OperatorError("--body and --copy need an event's id");
+    return search(api, options);
+  }
+  const path = await pathOf(api, id, options.source);
+  return wantsBody ? printBody(api, path, options.copy) : show(api, path, options);
+}
+
+/** Follows history until a signal comes. Once it has begun it outlasts a restart of the API, and misses nothing. */
+export async function tail({ source, type, key, fromBeginning, json }: TailOptions): Promise<void> {
+  const api = new ApiClient(loadConfig());
+  const query = { source, type, key, from: fromBeginning ? 'beginning' : 'now', limit: 1000 };
+  const next = (cursor?: string): Promise<Tail> =>
+    api.json('GET', '/events/tail', { query: { ...query, cursor } });
+
+  async function after({ next_cursor, has_more }: Tail): Promise<Tail> {
+    for (let failures = 0; ; failures++) {
+      if (failures > 0 || !has_more) await setTimeout(POLL_MS);
+      try {
+        return await next(next_cursor);
+      } catch (error) {
+        if (!(error instanceof ApiUnavailable)) throw error;
+        if (failures === 0) warn(`Waiting: ${error.message}`);
+      }
+    }
+  }
+
+  async function follow(): Promise<never> {
+    let news = await next();
+    warn('Following events. Ctrl-C stops.');
+    for (; ; news = await after(news)) {
+      if (news.lost > 0) warn(`The log has lost ${counted(news.lost, 'record')} here.`);
+      for (const event of news.items) {
+        const columns = [event.received_at, event.source, event.type, event.id, event.key];
+        print(json ? JSON.stringify(event) : columns.join('  '));
+      }
+      // An empty write calls back once a slow reader has taken all before it.
+      await new Promise((resolve) => process.stdout.write('', resolve));
+    }
+  }
+
+  await Promise.race([stopRequested(), follow()]);
+}

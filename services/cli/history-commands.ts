@@ -1,0 +1,31 @@
+import type { Command } from 'commander';
+import type { EventsOptions, TailOptions } from './commands/events.js';
+
+function withFilters(command: Command): Command {
+  return command
+    .option('--source <name>', 'only this source')
+    .option('--type <type>', 'only this type, such as note.created')
+    .option('--key <key>', 'only this key: a group id, note:<id> or a page id');
+}
+
+export function addHistoryCommands(program: Command): void {
+  withFilters(program.command('events'))
+    .description('Search history, or show one event with its duplicates and deliveries')
+    .argument('[id]', 'the event to show')
+    .option('--since <time>', 'received at or after this ISO 8601 time, or this long ago: 30s, 15m, 2h, 7d')
+    .option('--until <time>', 'received before this time, written likewise')
+    .option('--limit <n>', 'at most this many', '50')
+    .option('--oldest', 'oldest first')
+    .option('--body', "print the event's exact bytes")
+    .option('--copy <n>', 'print the bytes of its nth duplicate')
+    .option('--json', 'print JSON')
+    .action(async (id: string | undefined, options: EventsOptions) =>
+      (await import('./commands/events.js')).events(id, options),
+    );
+
+  withFilters(program.command('tail'))
+    .description('Follow events as they come')
+    .option('--from-beginning', 'start with the first event in the log')
+    .option('--json', 'print JSON Lines')
+    .action(async (options: TailOptions) => (await import('./commands/events.js')).tail(options));
+}

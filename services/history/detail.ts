@@ -1,0 +1,96 @@
+import { crc32 } from 'node:zlib';
+import sql from 'sql-template-tag';
+import type { Runtime } from '../../lib/consumer/consumer.js';
+import { findEvent } from '../../lib/consumer/event-index.js';
+import type { DuplicateRow, EventRow } from '../../lib/consumer/tables.js';
+import { Refusal } from '../../lib/errors.js';
+import { isEvent, type LoggedEvent } from '../../lib/log/event.js';
+import type { Queries } from '../../lib/store/store.js';
+import { isoTime } from '../../lib/time.js';
+import { summarise, type EventSummary } from './summary.js';
+
+const COPIES_SHOWN = 100;
+
+export interface EventName {
+  source: string;
+  id: string;
+}
+
+/** A later copy of an event. They are numbered from 1, by time received. */
+export interface Copy {
+  copy: number;
+  received_at: string;
+  via: string;
+  partition: number;
+  offset: number;
+  body_differs: boolean;
+}
+
+export interface EventDetail extends EventSummary {
+  /** Null once the log has lost the record. */
+  headers: Record<string, string> | null;
+  copies: Copy[];
+}
+
+async function indexed(db: Queries, { source, id }: EventName): Promise<EventRow> {
+  const row = await findEvent(db, source, id);
+  if (row) return row;
+  throw new Refusal('not_found', `source ${JSON.stringify(source)} has no event ${JSON.stringify(id)}`);
+}
+
+function laterCopies(db: Queries, first: EventRow, count: number, skipped = 0): Promise<DuplicateRow[]> {
+  return db.all(sql`
+    select * from duplicates where first_partition = ${first.log_partition} and first_offset = ${first.log_offset}
+    order by received_at, log_partition, log_offset limit ${count} offset ${skipped}`);
+}
+
+/** Undefined unless the record at that position is still this copy: a log can be trimmed, restored or made anew. */
+async function readCopy(
+  { log, codec }: Runtime,
+  first: EventRow,
+  copy: EventRow | DuplicateRow,
+): Promise<LoggedEvent | undefined> {
+  const { log_partition: partition, log_offset: from } = copy;
+  const { records } = await log.read({ partition, from, to: from + 1 }, 1);
+  return (await codec.decode(records))
+    .filter(isEvent)
+    .find(
+      ({ source, id, receivedAt, body }) =>
+        source === first.source &&
+        id === first.id &&
+        receivedAt === copy.received_at &&
+        (copy !== first || crc32(body) === first.body_crc),
+    );
+}
+
+export async function eventDetail(runtime: Runtime, name: EventName): Promise<EventDetail> {
+  const { store } = runtime;
+  const row = await indexed(store, name);
+  const [[summary], later, event] = await Promise.all([
+    summarise(store, [row]),
+    laterCopies(store, row, COPIES_SHOWN),
+    readCopy(runtime, row, row),
+  ]);
+  const copies = later.map((copy, index) => ({
+    copy: index + 1,
+    received_at: isoTime(copy.received_at),
+    via: copy.via,
+    partition: copy.log_partition,
+    offset: copy.log_offset,
+    body_differs: copy.body_differs === 1,
+  }));
+  return { ...(summary as EventSummary), headers: event?.headers ?? null, copies };
+}
+
+/** The exact bytes of the event, which is copy 0, or of one of its later copies. */
+export async function eventBody(runtime: Runtime, name: EventName, number: number): Promise<Buffer> {
+  const first = await indexed(runtime.store, name);
+  const [copy] = number === 0 ? [first] : await laterCopies(runtime.store, first, 1, number - 1);
+  if (!copy) throw new Refusal('not_found', `the event has no copy ${number}`);
+  const event = await readCopy(runtime, first, copy);
+  if (event) return event.body;
+  throw new Refusal(
+    'gone',
+    `the log no longer holds this event at partition ${copy.log_partition}, offset ${copy.log_offset}`,
+  );
+}

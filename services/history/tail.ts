@@ -1,0 +1,84 @@
+import { sum } from '../../lib/collections.js';
+import type { Runtime } from '../../lib/consumer/consumer.js';
+import { firstCopies, loadIndexProgress, toRow } from '../../lib/consumer/event-index.js';
+import { Refusal } from '../../lib/errors.js';
+import { READ_BYTES, type Range } from '../../lib/log/event-log.js';
+import { isEvent } from '../../lib/log/event.js';
+import { decodeCursor, encodeCursor, type PageRequest } from '../../lib/store/paging.js';
+import { matches, type Filter } from './search.js';
+import { summarise, type EventSummary } from './summary.js';
+import { comparePlaces, placeOf } from './walk.js';
+
+export const TAIL_STARTS = ['now', 'beginning'] as const;
+
+export interface TailRequest extends Filter, PageRequest {
+  /** Where to start without a cursor. */
+  from: (typeof TAIL_STARTS)[number];
+}
+
+export interface Tail {
+  items: EventSummary[];
+  next_cursor: string;
+  has_more: boolean;
+  /** Records that left the log before this reader got to them. */
+  lost: number;
+}
+
+/** One offset a partition, in the partitions' order. */
+function offsetsIn(cursor: string): number[] {
+  const text = String(decodeCursor(cursor, ['text'])[0]);
+  if (/^\d{1,15}(,\d{1,15})*$/.test(text)) return text.split(',').map(Number);
+  throw new Refusal('invalid', 'cursor is not one that this list gave out');
+}
+
+/** Shares `records` out evenly. What a short range does not use goes to the longer ones. */
+function share(ranges: Range[], records: number): Range[] {
+  let left = records;
+  return ranges
+    .toSorted((a, b) => a.to - a.from - (b.to - b.from))
+    .map((range, index) => {
+      const taken = Math.min(range.to - range.from, Math.floor(left / (ranges.length - index)));
+      left -= taken;
+      return { ...range, to: range.from + taken };
+    })
+    .filter(({ from, to }) => to > from);
+}
+
+/**
+ * The events that the index has reached since the cursor. It goes by position in the log, since a cursor by
+ * time would pass over a partition that is indexed late, and over imports. A call looks at `limit` records.
+ */
+export async function tailEvents(runtime: Runtime, request: TailRequest): Promise<Tail> {
+  const { store, log } = runtime;
+  const progress = await loadIndexProgress(store);
+  const length = Math.max(0, ...progress.all().map(({ log_partition }) => log_partition)) + 1;
+  const ends = Array.from({ length }, (_, partition) => progress.next(partition));
+  const given = request.cursor ? offsetsIn(request.cursor) : request.from === 'now' ? ends : [];
+  // A cursor lies past the end only if the log has been replaced by a shorter one.
+  const offsets = ends.map((end, partition) => Math.min(given[partition] ?? 0, end));
+  const unread = (): Range[] =>
+    ends
+      .map((to, partition) => ({ partition, from: offsets[partition] ?? 0, to }))
+      .filter(({ from, to }) => to > from);
+
+  const ranges = share(unread(), request.limit);
+  const bytes = Math.ceil(READ_BYTES / ranges.length);
+  const slices = await Promise.all(ranges.map((range) => log.read(range, bytes)));
+  const losses: number[] = [];
+  for (const { partition, from, next, outside } of slices) {
+    const end = ends[partition] ?? 0;
+    offsets[partition] = !outside ? next : outside.start > from ? Math.min(outside.start, end) : end;
+    losses.push(offsets[partition] - next);
+  }
+
+  const rows = (await firstCopies(runtime, slices))
+    .flatMap(({ decoded }) => decoded.filter(isEvent).map(toRow))
+    .filter((row) => matches(row, request))
+    .sort((a, b) => comparePlaces(placeOf(a), placeOf(b)));
+  return {
+    items: await summarise(store, rows),
+    next_cursor: encodeCursor([offsets.join()]),
+    has_more: unread().length > 0 && slices.some(({ partition, from }) => offsets[partition] !== from),
+    lost: sum(losses),
+  };
+}

@@ -1,0 +1,73 @@
+import sql, { join, raw, type Sql } from 'sql-template-tag';
+import type { EventRow } from '../../lib/consumer/tables.js';
+import type { Queries } from '../../lib/store/store.js';
+
+/** Where an event lies in time. The position breaks ties. */
+export type Place = [receivedAt: number, partition: number, offset: number];
+
+/** A stretch of one index that is ordered by place: all events, those of one key, or those of one type. */
+export interface Lane {
+  /** The index's leading columns, in its order, with their values. */
+  prefix: [column: keyof EventRow, value: string | number][];
+  /** What else a row must meet. */
+  where?: Sql;
+}
+
+export interface Walk {
+  /** Inclusive. */
+  from: Place;
+  newestFirst: boolean;
+  count: number;
+}
+
+const PLACE = ['received_at', 'log_partition', 'log_offset'];
+/** SQLite takes at most 500 terms in a union. */
+const LANES_A_QUERY = 100;
+
+export function placeOf(row: EventRow): Place {
+  return [row.received_at, row.log_partition, row.log_offset];
+}
+
+export function comparePlaces(a: Place, b: Place): number {
+  return a[0] - b[0] || a[1] - b[1] || a[2] - b[2];
+}
+
+function orderBy(columns: string[], { newestFirst, count }: Walk): Sql {
+  const order = columns.map((column) => (newestFirst ? `${column} desc` : column));
+  return sql`order by ${raw(order.join())} limit ${count}`;
+}
+
+/**
+ * Leaves the planner one way to answer: a seek in the lane's own index. Given plain equalities, PostgreSQL
+ * walks the whole table by time for a frequent value, which takes long if that value is also old. So the
+ * prefix's last column is bounded as a range and named in the order, and other conditions hide in a `case`.
+ */
+function seek({ prefix, where }: Lane, walk: Walk): Sql {
+  const [onward, back] = walk.newestFirst ? [raw('<='), raw('>=')] : [raw('>='), raw('<=')];
+  const last = prefix.slice(-1);
+  const columns = [...last.map(([column]) => column), ...PLACE];
+  const conditions = [
+    ...prefix.slice(0, -1).map(([column, value]) => sql`${raw(column)} = ${value}`),
+    ...last.map(([column, value]) => sql`${raw(column)} ${back} ${value}`),
+    sql`(${raw(columns.join())}) ${onward} (${join([...last.map(([, value]) => value), ...walk.from])})`,
+    ...(where ? [sql`case when ${where} then true else false end`] : []),
+  ];
+  return sql`select * from (
+    select * from events where ${join(conditions, ' and ')} ${orderBy(columns, walk)}) as lane`;
+}
+
+/** The next rows of several lanes, merged by place. Each lane costs one seek and at most `count` steps. */
+export async function walkLanes(db: Queries, lanes: Lane[], walk: Walk): Promise<EventRow[]> {
+  const direction = walk.newestFirst ? -1 : 1;
+  let rows: EventRow[] = [];
+  for (let at = 0; at < lanes.length; at += LANES_A_QUERY) {
+    const seeks = lanes.slice(at, at + LANES_A_QUERY).map((lane) => seek(lane, walk));
+    const found = await db.all<EventRow>(
+      sql`select * from (${join(seeks, ' union all ')}) as lanes ${orderBy(PLACE, walk)}`,
+    );
+    rows = [...rows, ...found]
+      .sort((a, b) => direction * comparePlaces(placeOf(a), placeOf(b)))
+      .slice(0, walk.count);
+  }
+  return rows;
+}
