@@ -75,10 +75,10 @@ export default [
   },
   ...tseslint.configs.recommendedTypeCheckedOnly.map((config) => ({
     ...config,
-    files: ['{lib,services}/**/*.ts'],
+    files: ['{lib,services}/**/*.{ts,tsx}'],
   })),
   {
-    files: ['{lib,services}/**/*.ts'],
+    files: ['{lib,services}/**/*.{ts,tsx}'],
     languageOptions: { parserOptions: { projectService: true, tsconfigRootDir: import.meta.dirname } },
     plugins: { hooklog: { rules: { boundaries } } },
     rules: {

@@ -14,6 +14,8 @@ export interface Config {
   namespace: string;
   logLevel: (typeof LOG_LEVELS)[number];
   ingestListen: Address;
+  /** Where providers reach ingest, for the console to show. */
+  publicUrl: string | undefined;
   adminListen: Address;
   /** Where commands find the API. */
   adminUrl: string;
@@ -53,6 +55,7 @@ export function parseConfig(environment: Environment): Config {
     namespace: settings.get('NAMESPACE', namespace) ?? 'hooklog',
     logLevel: settings.get('LOG_LEVEL', oneOf(LOG_LEVELS)) ?? 'info',
     ingestListen: settings.get('INGEST_LISTEN', address) ?? { host: '127.0.0.1', port: 8080 },
+    publicUrl: settings.get('PUBLIC_URL', url('http', 'https'))?.replace(/\/+$/, ''),
     adminListen,
     adminUrl: settings.get('ADMIN_URL', url('http', 'https')) ?? localUrl(adminListen),
     adminToken: settings.secret('ADMIN_TOKEN', token),

@@ -4,6 +4,7 @@ import type { Decoded } from '../log/codec.js';
 import type { Position, Slice } from '../log/event-log.js';
 import { isEvent, type LoggedEvent } from '../log/event.js';
 import type { Queries, Transaction } from '../store/store.js';
+import { countActivity } from './activity.js';
 import { lockOf, type Runtime } from './consumer.js';
 import { Progress } from './progress.js';
 import { checkpoints, duplicates, events, sources } from './tables.js';
@@ -105,6 +106,7 @@ async function extend(tx: Transaction, parts: FirstCopies[]): Promise<void> {
   }
   await tx.write(events, fresh, 'fail');
   await tx.write(duplicates, copies, 'fail');
+  await countActivity(tx, fresh);
   if (arrived.length > 0) await noteSources(tx, arrived);
   const moved = due.map(({ slice }) => progress.advance(slice));
   await tx.write(checkpoints, moved, 'replace');

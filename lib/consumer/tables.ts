@@ -169,6 +169,19 @@ export const sources: Table<SourceRow> = {
   key: ['name'],
 };
 
+/** The index's events, counted by the minute in which they were received, for a month. */
+export interface ActivityRow {
+  minute: number;
+  source: string;
+  events: number;
+}
+
+export const activity: Table<ActivityRow> = {
+  name: 'activity',
+  columns: { minute: 'int', source: 'text', events: 'int' },
+  key: ['minute', 'source'],
+};
+
 export interface DeadLetterRow {
   consumer: string;
   generation: number;
@@ -238,6 +251,7 @@ export const migrations: Migration[] = [
     events,
     duplicates,
     sources,
+    activity,
     deadLetters,
     outbox,
   ),

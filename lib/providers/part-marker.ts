@@ -13,3 +13,8 @@ export function partMarker(title: string | null): PartMarker | undefined {
   const total = Number(match[2]);
   return part >= 1 && part <= total ? { part, total } : undefined;
 }
+
+/** The name of the file that a part came from: its title without the marker. */
+export function fileTitle(title: string): string {
+  return partMarker(title) ? title.slice(0, title.lastIndexOf('(')).trimEnd() : title;
+}

@@ -5,6 +5,13 @@ import type { Runtime } from '../../lib/consumer/consumer.js';
 import type { ServiceContext } from '../../lib/service.js';
 import type { Sources } from './sources.js';
 
+declare module 'fastify' {
+  interface FastifyInstance {
+    /** Where ingest listens, if this process runs it. */
+    ingestUrl(): string | undefined;
+  }
+}
+
 /** The routes under `/api/v1`, typed by their schemas. */
 export type Api = FastifyInstance<
   Server,

@@ -3,6 +3,7 @@ import type { FastifyInstance } from 'fastify';
 import { OperatorError } from '../../lib/errors.js';
 import type { Service, ServiceContext } from '../../lib/service.js';
 import { problemsOf } from '../../lib/telemetry/health.js';
+import { serveConsole } from '../console/index.js';
 import { prepareProjections } from '../projections/index.js';
 import { requireTokens } from './auth.js';
 import type { Api, ApiContext } from './context.js';
@@ -14,6 +15,8 @@ import { eventRoutes } from './routes/events.js';
 import { groupRoutes } from './routes/groups.js';
 import { noteRoutes } from './routes/notes.js';
 import { pageRoutes } from './routes/pages.js';
+import { sourceRoutes } from './routes/sources.js';
+import { uploadRoutes } from './routes/uploads.js';
 import { Sources } from './sources.js';
 
 export type { Status } from './routes/consumers.js';
@@ -24,6 +27,8 @@ const routes: ((api: Api, context: ApiContext) => void | Promise<void>)[] = [
   groupRoutes,
   pageRoutes,
   eventRoutes,
+  uploadRoutes,
+  sourceRoutes,
 ];
 
 /** Adds the API to the process's admin server, which has not started to listen yet. */
@@ -46,6 +51,7 @@ export async function startApi(service: ServiceContext, admin: FastifyInstance):
     },
     { prefix: '/api/v1' },
   );
+  await serveConsole(admin);
   addInstallationMetrics(context);
 
   return { problems: () => problemsOf(context.sources.list()), stop: () => Promise.resolve() };

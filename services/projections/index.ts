@@ -13,7 +13,7 @@ export { DeletionQueries } from './deletions/queries.js';
 export { NoteQueries } from './notes/queries.js';
 export { PageQueries } from './pages/queries.js';
 export { GROUP_STATES, type Group } from './readiness/group.js';
-export { GroupQueries } from './readiness/queries.js';
+export { GroupQueries, type Upload } from './readiness/queries.js';
 
 /** `caught_up` waits for these even before they first run. Any other consumer counts from its first start. */
 const essential: Consumer[] = [notesProjection, readinessProjection, deletionsProjection];

@@ -5,7 +5,7 @@ import { readable } from '../auth.js';
 import type { Api, ApiContext } from '../context.js';
 import { listOf, nullable, ofSource, oneOf, paging, Time } from '../shapes.js';
 
-const Group = Type.Object({
+export const Group = Type.Object({
   group_id: Type.String(),
   state: oneOf(GROUP_STATES),
   expected: nullable(Type.Integer({ description: "The largest total in its parts' titles" })),

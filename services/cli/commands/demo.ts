@@ -102,9 +102,9 @@ export async function demo({ keep, json }: Printing & { keep?: boolean }): Promi
       if (!keep) return;
       if (!json) {
         print();
-        print(
-          `It stays up at ${adminUrl} until Ctrl-C, and is then thrown away. Its token: ${config.adminToken}`,
-        );
+        print('It stays up until Ctrl-C, and is then thrown away.');
+        print(`  Console  ${adminUrl}`);
+        print(`  Token    ${config.adminToken}`);
         print(`  curl -H 'Authorization: Bearer ${config.adminToken}' ${adminUrl}/api/v1/groups`);
       }
       await stopping;

@@ -17,6 +17,7 @@ function welcome({ sources, dataDir }: Config, { ingestUrl, adminUrl }: Host): s
     `hooklog is running, with its data in ${dataDir}`,
     '',
     ...sources.map(({ name }) => `  Webhooks   ${ingestUrl}/webhooks/${name}`),
+    `  Console    ${adminUrl} (sign in with HOOKLOG_ADMIN_TOKEN)`,
     `  API        ${adminUrl}/api/v1`,
     `  Secrets    ${relative('.', secretsFile(dataDir))} (generated; your own settings come first)`,
     '',

@@ -24,6 +24,7 @@ function createAdminServer(crews: Crew[]): FastifyInstance {
     requestTimeout: 30_000,
     http: { maxHeaderSize: LONGEST_URL },
   });
+  admin.decorate('ingestUrl', () => crews.find(({ urls }) => urls.ingest)?.urls.ingest);
   addHealthRoutes(admin, async () => (await Promise.all(crews.map((crew) => crew.problems()))).flat());
   if (!register.getSingleMetric('process_cpu_seconds_total'))
     collectDefaultMetrics({ eventLoopMonitoringPrecision: 100 });
@@ -57,7 +58,7 @@ export async function startHost(config: Config, names: string[], logger: Logger)
     for (const result of results) if (result.status === 'rejected') throw result.reason;
     const adminUrl = await listen(admin, config.adminListen, 'HOOKLOG_ADMIN_LISTEN');
     logger.info({ url: adminUrl, services: entries.map(({ name }) => name) }, 'hooklog is ready');
-    return { adminUrl, ingestUrl: crews.find(({ urls }) => urls.ingest)?.urls.ingest, stop };
+    return { adminUrl, ingestUrl: admin.ingestUrl(), stop };
   } catch (error) {
     await stop();
     throw error;

@@ -55,6 +55,18 @@ export class NoteQueries {
     });
   }
 
+  /** The titles of those that can be read, without loading their text. */
+  titles(source: string, ids: number[]): Promise<Map<number, string>> {
+    return this.#model.read(async ({ db, table }) => {
+      const rows = await db.all<{
+        id: number;
+        title: string;
+      }>(sql`select id, title from ${named(table(texts))}
+        where source = ${source} and ${db.oneOf(sql`id`, ids)} and title is not null`);
+      return new Map(rows.map(({ id, title }) => [id, title]));
+    });
+  }
+
   list(source: string, status: NoteStatus | undefined, request: PageRequest): Promise<Page<Note>> {
     return this.#list(source, status ? sql`status = ${status}` : sql`created_event is not null`, request);
   }

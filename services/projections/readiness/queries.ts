@@ -1,4 +1,4 @@
-import sql, { empty } from 'sql-template-tag';
+import sql, { empty, raw, type Sql } from 'sql-template-tag';
 import { ReadModel, type View } from '../../../lib/consumer/read-model.js';
 import { Refusal } from '../../../lib/errors.js';
 import { mapPage, page, type Page, type PageRequest } from '../../../lib/store/paging.js';
@@ -6,9 +6,9 @@ import type { Store } from '../../../lib/store/store.js';
 import { named } from '../../../lib/store/table.js';
 import { indexKey } from '../../../lib/store/text.js';
 import { isoTime } from '../../../lib/time.js';
-import { partStatus, toGroup, type Group, type GroupState, type PartStatus } from './group.js';
+import { GROUP_STATES, partStatus, toGroup, type Group, type GroupState, type PartStatus } from './group.js';
 import { readinessProjection } from './projection.js';
-import { groups, parts, trackedNotes, type GroupRow, type PartRow } from './tables.js';
+import { ACTIVE_AT, groups, parts, trackedNotes, type GroupRow, type PartRow } from './tables.js';
 
 export interface Part {
   id: number;
@@ -20,9 +20,34 @@ export interface StuckGroup extends Group {
   last_event_at: string | null;
 }
 
+export interface Upload extends StuckGroup {
+  stuck: boolean;
+  /** Its first few parts, whose titles name the file. */
+  first_ids: number[];
+}
+
+export type UploadCounts = Record<GroupState | 'stuck', number>;
+
 /** An upload that is still pending this long after its last event is stuck. */
 const STUCK_AFTER_MS = 60 * 60 * 1000;
 const order = { group_key: 'text' } as const;
+
+const NAMING_PARTS = 3;
+
+function isStuck(now: number): Sql {
+  return sql`state = 'pending' and ${raw(ACTIVE_AT)} < ${now - STUCK_AFTER_MS}`;
+}
+
+async function toUpload({ db, table }: View, row: GroupRow, now: number): Promise<Upload> {
+  const first = await db.all<{ id: number }>(sql`select id from ${named(table(parts))}
+    where source = ${row.source} and group_key = ${row.group_key} order by id limit ${NAMING_PARTS}`);
+  return {
+    ...toGroup(row),
+    last_event_at: isoTime(row.last_event_at),
+    stuck: row.state === 'pending' && (row.last_event_at ?? 0) < now - STUCK_AFTER_MS,
+    first_ids: first.map(({ id }) => id),
+  };
+}
 
 async function groupRow({ db, table }: View, source: string, groupId: string): Promise<GroupRow> {
   const [row] = await db.find(table(groups), [{ source, group_key: indexKey(groupId) }]);
@@ -52,9 +77,46 @@ export class GroupQueries {
   stuck(source: string, now: number, request: PageRequest): Promise<Page<StuckGroup>> {
     return this.#model.read(async ({ db, table }) => {
       const query = sql`select * from ${named(table(groups))}
-        where source = ${source} and state = 'pending' and coalesce(last_event_at, 0) < ${now - STUCK_AFTER_MS}`;
+        where source = ${source} and ${isStuck(now)}`;
       const rows = await page<GroupRow>(db, { query, order }, request);
       return mapPage(rows, (row) => ({ ...toGroup(row), last_event_at: isoTime(row.last_event_at) }));
+    });
+  }
+
+  upload(source: string, groupId: string, now: number): Promise<Upload> {
+    return this.#model.read(async (view) => toUpload(view, await groupRow(view, source, groupId), now));
+  }
+
+  /** Those with the latest event first. */
+  uploads(
+    source: string,
+    now: number,
+    request: PageRequest & { state?: GroupState | 'stuck' },
+  ): Promise<Page<Upload>> {
+    const { state } = request;
+    return this.#model.read(async (view) => {
+      const condition = state === 'stuck' ? isStuck(now) : sql`state = ${state}`;
+      const query = sql`select * from (select *, ${raw(ACTIVE_AT)} as active_at from ${named(view.table(groups))}) as dated
+        where source = ${source} ${state ? sql`and ${condition}` : empty}`;
+      const listing = { query, order: { active_at: 'int', ...order }, descending: true } as const;
+      const { items, next_cursor } = await page<GroupRow & { active_at: number }>(view.db, listing, request);
+      const uploads = [];
+      for (const row of items) uploads.push(await toUpload(view, row, now));
+      return { items: uploads, next_cursor };
+    });
+  }
+
+  counts(source: string, now: number): Promise<UploadCounts> {
+    return this.#model.read(async ({ db, table }) => {
+      const ofSource = sql`from ${named(table(groups))} where source = ${source}`;
+      const rows = await db.all<{ state: string; count: number }>(sql`
+        select state, count(*) as count ${ofSource} group by state
+        union all select 'stuck', count(*) ${ofSource} and ${isStuck(now)}`);
+      const none = Object.fromEntries(GROUP_STATES.map((state) => [state, 0]));
+      return {
+        ...none,
+        ...Object.fromEntries(rows.map(({ state, count }) => [state, count])),
+      } as UploadCounts;
     });
   }
 

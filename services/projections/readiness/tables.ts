@@ -44,6 +44,9 @@ export interface GroupRow {
   last_event_at: number | null;
 }
 
+/** `last_event_at` in a form that can order a list. */
+export const ACTIVE_AT = 'cast(coalesce(last_event_at, 0) as bigint)';
+
 export const groups: Table<GroupRow> = {
   name: 'readiness_groups',
   columns: {
@@ -59,7 +62,11 @@ export const groups: Table<GroupRow> = {
     last_event_at: 'real?',
   },
   key: ['source', 'group_key'],
-  indexes: ['(source, state, group_key)'],
+  indexes: [
+    '(source, state, group_key)',
+    `(source, (${ACTIVE_AT}), group_key)`,
+    `(source, state, (${ACTIVE_AT}), group_key)`,
+  ],
 };
 
 /** The last word on each group. It outlives the generations, so a rebuild does not make us say it again. */

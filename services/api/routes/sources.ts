@@ -1,0 +1,94 @@
+import { Type } from '@sinclair/typebox';
+import { eventsOverTime, type Tally } from '../../../lib/consumer/activity.js';
+import { isoTime } from '../../../lib/time.js';
+import type { Api, ApiContext } from '../context.js';
+import { listOf, nullable, oneOf, Time } from '../shapes.js';
+
+const MINUTE_MS = 60_000;
+
+const RANGES = {
+  '1h': { stepMs: MINUTE_MS, steps: 60 },
+  '6h': { stepMs: 5 * MINUTE_MS, steps: 72 },
+  '24h': { stepMs: 20 * MINUTE_MS, steps: 72 },
+  '7d': { stepMs: 120 * MINUTE_MS, steps: 84 },
+};
+
+const Source = Type.Object({
+  name: Type.String(),
+  kind: Type.String(),
+  url: nullable(
+    Type.String({ description: 'Null if HOOKLOG_PUBLIC_URL is not set and ingest runs in another process' }),
+  ),
+  last_event_at: nullable(Time),
+});
+
+const Activity = Type.Object({
+  since: Time,
+  until: Type.String({ description: 'Now, within the last step' }),
+  step_seconds: Type.Integer(),
+  sources: Type.Array(
+    Type.Object({
+      name: Type.String(),
+      events: Type.Array(Type.Integer(), { description: 'A count a step, without duplicates' }),
+      rejections: Type.Array(Type.Integer(), { description: 'A count a step' }),
+    }),
+  ),
+});
+
+export function sourceRoutes(api: Api, { service, runtime, sources }: ApiContext): void {
+  const tags = ['sources'];
+
+  api.get(
+    '/sources',
+    {
+      schema: {
+        tags,
+        summary: 'List sources, with the URL to give each provider',
+        response: { 200: listOf(Source) },
+      },
+    },
+    async () => {
+      const base = service.config.publicUrl ?? api.ingestUrl();
+      const items = (await sources.list()).map((source) => ({
+        ...source,
+        url: base === undefined ? null : `${base}/webhooks/${source.name}`,
+      }));
+      return { items, next_cursor: null };
+    },
+  );
+
+  api.get(
+    '/activity',
+    {
+      schema: {
+        tags,
+        summary: 'Count events and rejections by source, over time',
+        querystring: Type.Object({ range: Type.Optional(oneOf(['1h', '6h', '24h', '7d'], '1h by default')) }),
+        response: { 200: Activity },
+      },
+    },
+    async ({ query }) => {
+      const { stepMs, steps } = RANGES[query.range ?? '1h'];
+      const now = Date.now();
+      const since = now - (now % stepMs) - (steps - 1) * stepMs;
+      const series = (tallies: Tally[], name: string): number[] => {
+        const counts = new Map(
+          tallies.filter(({ source }) => source === name).map(({ at, count }) => [at, count]),
+        );
+        return Array.from({ length: steps }, (_, step) => counts.get(since + step * stepMs) ?? 0);
+      };
+      const events = await eventsOverTime(runtime.store, since, stepMs);
+      const rejections: Tally[] = [];
+      return {
+        since: isoTime(since),
+        until: isoTime(now),
+        step_seconds: stepMs / 1000,
+        sources: (await sources.list()).map(({ name }) => ({
+          name,
+          events: series(events, name),
+          rejections: series(rejections, name),
+        })),
+      };
+    },
+  );
+}

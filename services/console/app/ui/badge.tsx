@@ -1,0 +1,33 @@
+import type { ComponentChildren, VNode } from 'preact';
+import { sentence } from '../format.js';
+
+export type Tone = 'ok' | 'warn' | 'bad' | 'busy' | 'quiet';
+
+/** A word has one colour wherever it stands. */
+const TONES: Record<string, Tone> = {
+  ready: 'ok',
+  running: 'ok',
+  active: 'ok',
+  delivered: 'ok',
+  done: 'ok',
+  pending: 'busy',
+  rebuilding: 'busy',
+  partial: 'warn',
+  stuck: 'warn',
+  waiting: 'warn',
+  failing: 'warn',
+  retrying: 'warn',
+  unverified: 'warn',
+  failed: 'bad',
+  disabled: 'bad',
+  gap: 'bad',
+  stopped: 'bad',
+};
+
+export function Badge({ tone, children }: { tone: Tone; children: ComponentChildren }): VNode {
+  return <span class={`badge ${tone}`}>{children}</span>;
+}
+
+export function State({ of }: { of: string }): VNode {
+  return <Badge tone={TONES[of] ?? 'quiet'}>{sentence(of)}</Badge>;
+}

@@ -1,0 +1,168 @@
+import type { VNode } from 'preact';
+import { useResource } from '../../api/resource.js';
+import type { Consumer, Source } from '../../api/types.js';
+import { compact, counted, number } from '../../format.js';
+import { withQuery } from '../../paths.js';
+import { State } from '../../ui/badge.js';
+import { Icon } from '../../ui/icon.js';
+import { Card, Page } from '../../ui/layout.js';
+import { Loaded, Notice } from '../../ui/states.js';
+import { Count, Table, type Column } from '../../ui/table.js';
+import { Ago } from '../../ui/time.js';
+import { Steps } from '../sources/steps.js';
+import { isFailing } from '../subscriptions/condition.js';
+import { loadOverview, total, type Overview } from './overview.js';
+import { problemsIn, type Problem } from './problems.js';
+import { RangeTabs, Traffic } from './traffic.js';
+
+const consumerColumns: Column<Consumer>[] = [
+  {
+    heading: 'Consumer',
+    kind: 'main',
+    cell: ({ name }) => (
+      <a class="row-link" href="/projections">
+        {name}
+      </a>
+    ),
+  },
+  { heading: 'State', cell: ({ state }) => <State of={state} /> },
+  { heading: 'Lag', kind: 'number', cell: ({ lag }) => <Count of={lag} /> },
+];
+
+const sourceColumns: Column<Source>[] = [
+  {
+    heading: 'Source',
+    kind: 'main',
+    cell: ({ name }) => (
+      <a class="row-link" href={withQuery('/events', { source: name })}>
+        {name}
+      </a>
+    ),
+  },
+  { heading: 'Kind', kind: 'extra', cell: ({ kind }) => <span class="muted">{kind}</span> },
+  { heading: 'Last event', kind: 'number', cell: ({ last_event_at }) => <Ago time={last_event_at} /> },
+];
+
+function Problems({ problems }: { problems: Problem[] }): VNode {
+  return (
+    <Card title="Needs attention">
+      <ul class="problems">
+        {problems.map(({ tone, title, detail, href }) => (
+          <li key={title + href} class={tone}>
+            <Icon name={tone} />
+            <div>
+              <a class="row-link" href={href}>
+                {title}
+              </a>
+              <p>{detail}</p>
+            </div>
+            <Icon name="right" />
+          </li>
+        ))}
+      </ul>
+    </Card>
+  );
+}
+
+function Figures({
+  overview: { consumers, subscriptions, uploads, lastHour },
+}: {
+  overview: Overview;
+}): VNode {
+  const events = total(lastHour.sources, (source) => total(source.events, (count) => count));
+  const lag = Math.max(0, ...consumers.map((consumer) => consumer.lag));
+  const stuckIn = uploads.find(({ stuck }) => stuck > 0)?.source;
+  const figures = [
+    { label: 'Events', value: events, note: 'in the last hour', href: '/events' },
+    {
+      label: 'Largest lag',
+      value: lag,
+      note: `of ${counted(consumers.length, 'consumer')}`,
+      href: '/projections',
+    },
+    {
+      label: 'Failing subscriptions',
+      value: subscriptions.filter(isFailing).length,
+      note: `of ${number(subscriptions.length)}`,
+      href: '/subscriptions',
+      tone: 'bad',
+    },
+    {
+      label: 'Dead letters',
+      value: total(consumers, (each) => each.dead_letters),
+      note: 'in all consumers',
+      href: '/dead-letters',
+      tone: 'warn',
+    },
+    {
+      label: 'Stuck uploads',
+      value: total(uploads, ({ stuck }) => stuck),
+      note: `of ${number(total(uploads, ({ pending }) => pending))} pending`,
+      href: withQuery('/uploads', { source: stuckIn, state: 'stuck' }),
+      tone: 'warn',
+    },
+  ];
+  return (
+    <div class="figures">
+      {figures.map(({ label, value, note, href, tone }) => (
+        <a key={label} class="card" href={href}>
+          <span>{label}</span>{' '}
+          <b class={value > 0 ? tone : undefined}>{value < 1e6 ? number(value) : compact(value)}</b> {note}
+        </a>
+      ))}
+    </div>
+  );
+}
+
+function Body({ overview, isNew }: { overview: Overview; isNew: boolean }): VNode {
+  const problems = problemsIn(overview);
+  const verdict =
+    problems.length > 0 ? (
+      <Problems problems={problems} />
+    ) : (
+      !isNew && (
+        <Notice tone="ok" title="Everything is healthy">
+          Every consumer is running, and nothing is failing, stuck or being rejected.
+        </Notice>
+      )
+    );
+  return (
+    <>
+      {verdict}
+      {isNew ? (
+        <Steps sources={overview.sources} />
+      ) : (
+        <>
+          <Figures overview={overview} />
+          <Traffic lastHour={overview.lastHour} />
+          <div class="columns">
+            <Card title="Consumers">
+              <Table columns={consumerColumns} rows={overview.consumers} keyOf={({ name }) => name} />
+            </Card>
+            <Card title="Sources">
+              <Table columns={sourceColumns} rows={overview.sources} keyOf={({ name }) => name} />
+            </Card>
+          </div>
+        </>
+      )}
+    </>
+  );
+}
+
+export function HealthView(): VNode {
+  const overview = useResource('overview', { load: loadOverview });
+  const isNew = overview.data?.isEmpty ?? false;
+  return (
+    <Page
+      title={isNew ? 'Welcome to hooklog' : 'Health'}
+      about={
+        isNew
+          ? 'No event has arrived yet. This page turns into your dashboard when one does.'
+          : 'What is wrong comes first.'
+      }
+      actions={overview.data && !isNew && <RangeTabs />}
+    >
+      <Loaded from={overview}>{(data) => <Body overview={data} isNew={isNew} />}</Loaded>
+    </Page>
+  );
+}

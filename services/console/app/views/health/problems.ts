@@ -1,0 +1,121 @@
+import type { Consumer, Subscription } from '../../api/types.js';
+import { counted, duration, sentence } from '../../format.js';
+import { path, withQuery } from '../../paths.js';
+import { conditionOf, isFailing } from '../subscriptions/condition.js';
+import { total, type Overview } from './overview.js';
+
+const HIGH_LAG = 10_000;
+const SILENT_MS = 24 * 60 * 60 * 1000;
+const RECENT_MINUTES = 15;
+const MOST_NAMED = 5;
+
+export interface Problem {
+  tone: 'bad' | 'warn';
+  title: string;
+  detail: string;
+  href: string;
+}
+
+function* ofConsumer({ name, state, problem, lag, rebuild, dead_letters }: Consumer): Iterable<Problem> {
+  const href = '/projections';
+  const behind = `${counted(lag, 'record')} behind`;
+  if (state !== 'running') {
+    const titles = {
+      stopped: 'is not running',
+      gap: 'has stopped at a gap in the log',
+      waiting: 'is waiting',
+    };
+    const detail = sentence(problem ?? `no process has reported for it lately, and it is ${behind}.`);
+    yield { tone: 'bad', title: `Consumer ${name} ${titles[state]}`, detail, href };
+  } else if (lag > HIGH_LAG) {
+    yield {
+      tone: 'warn',
+      title: `Consumer ${name} is ${behind}`,
+      detail: 'What it serves is out of date.',
+      href,
+    };
+  }
+  if (rebuild?.problem) {
+    yield {
+      tone: 'warn',
+      title: `The rebuild of ${name} is held up`,
+      detail: sentence(rebuild.problem),
+      href,
+    };
+  }
+  if (dead_letters > 0) {
+    yield {
+      tone: 'warn',
+      title: `Consumer ${name} has ${counted(dead_letters, 'dead letter')}`,
+      detail: 'Events that it could not understand. The rest went on.',
+      href: withQuery('/dead-letters', { consumer: name }),
+    };
+  }
+}
+
+function* ofSubscriptions(subscriptions: Subscription[]): Iterable<Problem> {
+  const failing = subscriptions.filter(isFailing);
+  if (failing.length > MOST_NAMED) {
+    const detail = `${counted(
+      total(failing, ({ backlog }) => backlog),
+      'delivery',
+      'deliveries',
+    )} waiting.`;
+    yield {
+      tone: 'bad',
+      title: `${counted(failing.length, 'subscription')} are failing`,
+      detail,
+      href: '/subscriptions',
+    };
+    return;
+  }
+  for (const each of failing) {
+    yield {
+      tone: 'bad',
+      title: `Subscription ${each.name} is ${conditionOf(each)}`,
+      detail: `${counted(each.consecutive_failures, 'failure')} in a row. Last error: ${each.last_error ?? 'unknown'}`,
+      href: path`/subscriptions/${each.id}`,
+    };
+  }
+}
+
+function* ofSources({ sources, uploads, lastHour }: Overview): Iterable<Problem> {
+  for (const { name, rejections } of lastHour.sources) {
+    const recent = total(rejections.slice(-RECENT_MINUTES), (count) => count);
+    if (recent === 0) continue;
+    yield {
+      tone: 'bad',
+      title: `Source ${name} had ${counted(recent, 'request')} rejected in the last ${RECENT_MINUTES} minutes`,
+      detail: 'If its secret changed at the provider, set the new one and retry the quarantine.',
+      href: withQuery('/quarantine', { source: name }),
+    };
+  }
+  for (const { name, last_event_at } of sources) {
+    const silence = last_event_at === null ? 0 : Date.parse(lastHour.until) - Date.parse(last_event_at);
+    if (silence < SILENT_MS) continue;
+    yield {
+      tone: 'warn',
+      title: `Source ${name} has sent nothing for ${duration(silence / 1000)}`,
+      detail: 'Its provider may have disabled the webhook after an outage.',
+      href: '/sources',
+    };
+  }
+  for (const { source, stuck } of uploads.filter((counts) => counts.stuck > 0)) {
+    yield {
+      tone: 'warn',
+      title: `Source ${source} has ${counted(stuck, 'stuck upload')}`,
+      detail: 'Still not searchable an hour after the last event.',
+      href: withQuery('/uploads', { source, state: 'stuck' }),
+    };
+  }
+}
+
+/** The worst first. */
+export function problemsIn(overview: Overview): Problem[] {
+  const all = [
+    ...ofSources(overview),
+    ...overview.consumers.flatMap((consumer) => [...ofConsumer(consumer)]),
+    ...ofSubscriptions(overview.subscriptions),
+  ];
+  return all.sort((a, b) => Number(b.tone === 'bad') - Number(a.tone === 'bad'));
+}

@@ -1,0 +1,13 @@
+export default {
+  logLevel: 'warn',
+  build: {
+    outDir: '../../../dist/services/console/public',
+    emptyOutDir: true,
+    // The first releases with light-dark().
+    target: ['chrome123', 'firefox120', 'safari17.5'],
+    // The Content-Security-Policy allows no data: URL.
+    assetsInlineLimit: 0,
+    reportCompressedSize: false,
+    license: { fileName: 'assets/licenses.md' },
+  },
+};
