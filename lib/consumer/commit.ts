@@ -6,7 +6,7 @@ import type { Slice } from '../log/event-log.js';
 import { isEvent, type LoggedEvent } from '../log/event.js';
 import { DataRefused } from '../store/store.js';
 import { lockOf, type Batch, type Consumer, type Runtime } from './consumer.js';
-import { firstCopies, type FirstCopies } from './event-index.js';
+import type { FirstCopies } from './event-index.js';
 import { behind, swap, tableIn } from './generations.js';
 import { loadGenerations, type Generation, type Generations } from './progress.js';
 import { checkpoints, deadLetters, type DeadLetterRow } from './tables.js';
@@ -108,9 +108,9 @@ function toDeadLetter({ consumer, generation }: Generation, { record, reason }: 
 export async function commit<Fact>(
   runtime: Runtime,
   consumer: Consumer<Fact>,
-  slices: Slice[],
+  batch: FirstCopies[],
 ): Promise<Generations> {
-  const parts = (await firstCopies(runtime, slices)).map((copies) => understand(consumer, copies));
+  const parts = batch.map((copies) => understand(consumer, copies));
 
   async function attempt(apply: Apply): Promise<Generations> {
     const count = { events: 0, deadLetters: 0 };

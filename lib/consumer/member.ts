@@ -3,6 +3,8 @@ import { Bell } from '../async/bell.js';
 import { READ_BYTES, type Follower, type Slice } from '../log/event-log.js';
 import { commit } from './commit.js';
 import type { Consumer, Runtime } from './consumer.js';
+import { firstCopies, type FirstCopies } from './event-index.js';
+import { feedOf, type Asking } from './feed.js';
 import { describeGaps, gapsOf } from './gaps.js';
 import { behind } from './generations.js';
 import { loadGenerations, type Generation, type Generations } from './progress.js';
@@ -43,16 +45,16 @@ export class Member<Fact> {
       return false;
     }
 
-    const checkedAt = Date.now();
+    const trustedUntil = Date.now() + TRUST_MS;
     const rebuilding = this.#rebuildable(generations).length > 0 || this.#canSwap(generations);
-    const news = await this.#poll(live, rebuilding ? 0 : IDLE_MS, signal);
-    if (news.some(({ outside }) => outside) || Date.now() > checkedAt + TRUST_MS) return false;
+    const news = await this.#poll(live, { waitMs: rebuilding ? 0 : IDLE_MS, trustedUntil, signal });
+    if (news.some(({ slice }) => slice.outside)) return false;
     if (news.length > 0) generations = await commit(this.runtime, this.consumer, news);
 
     const history = await this.#readHistory(generations);
     if (history.some(({ outside }) => outside)) return false;
     if (history.length > 0 || this.#canSwap(generations)) {
-      generations = await commit(this.runtime, this.consumer, history);
+      generations = await commit(this.runtime, this.consumer, await firstCopies(this.runtime, history));
     }
 
     if (generations.live.generation !== live.generation) {
@@ -60,16 +62,16 @@ export class Member<Fact> {
     }
     const committed = news.length + history.length > 0;
     if (committed) this.#generations = generations;
-    this.#trustedUntil = checkedAt + TRUST_MS;
+    this.#trustedUntil = trustedUntil;
     return committed;
   }
 
-  async #poll(live: Generation, waitMs: number, signal: AbortSignal): Promise<Slice[]> {
+  #poll(live: Generation, wait: Omit<Asking, 'follower' | 'offsets'>): Promise<FirstCopies[]> {
     // Another version's tables are never folded: they serve frozen until the rebuild replaces them.
     const partitions = live.version === this.consumer.version ? this.follower.partitions() : [];
     const offsets = new Map(partitions.map((partition) => [partition, live.progress.next(partition)]));
     if (offsets.size > 0) this.follower.report(offsets);
-    return this.follower.poll(offsets, waitMs, signal);
+    return feedOf(this.runtime).next({ follower: this.follower, offsets, ...wait });
   }
 
   #isOurs(building: Generation | undefined): building is Generation {

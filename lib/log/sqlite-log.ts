@@ -16,12 +16,14 @@ import {
 } from './event-log.js';
 
 const BATCH_BYTES = 4 * 1024 * 1024;
+/** SQLite writes its WAL a page at a time, so larger pages make fewer system calls. */
+const PAGE_BYTES = 16 * 1024;
 const MOST_RECORDS_A_READ = 4000;
 /** Threads of this process hear of an append at once. Another process's appends are found by looking. */
 const LOOK_EVERY_MS = 50;
 
 // `head` remembers the end, so that offsets are never used twice even if the last records are deleted.
-const SET_UP = `pragma wal_autocheckpoint = 4096; pragma journal_size_limit = 67108864; pragma cache_size = -2048;
+const SET_UP = `pragma wal_autocheckpoint = 1024; pragma journal_size_limit = 67108864; pragma cache_size = -2048;
   create table if not exists records (offset integer primary key, key text not null, value blob not null) strict;
   create table if not exists head (only integer primary key check (only = 0), next integer not null) strict`;
 
@@ -37,7 +39,7 @@ export class SqliteLog implements EventLog {
   #looking: NodeJS.Timeout | undefined;
 
   constructor(readonly name: string) {
-    const db = (this.#db = openSqliteFile(name, SET_UP));
+    const db = (this.#db = openSqliteFile(name, SET_UP, PAGE_BYTES));
     this.#end = db.prepare<[], number>('select coalesce((select next from head), 0)').pluck();
     this.#start = db
       .prepare<[number], number | null>('select min(offset) from records where offset >= ?')

@@ -6,6 +6,10 @@ export const DEEPEST_NESTING = 1000;
 const utf8 = new TextDecoder();
 const ISO_TIME = /^(\d{4}-\d\d-\d\d)[Tt ](\d\d:\d\d(?::\d\d)?)(?:[.,](\d+))?([Zz]|[+-]\d\d:?\d\d)?$/;
 
+export function isAscii(text: string): boolean {
+  return Buffer.byteLength(text) === text.length;
+}
+
 export function isObject(value: unknown): value is JsonObject {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
@@ -34,8 +38,11 @@ function nestsTooDeep(text: string): boolean {
 
 /** Throws with a reason that quotes nothing of the body, since reasons are logged. */
 export function parseBody(body: Buffer): JsonObject {
-  if (body.length === 0) throw new Error('the body is empty');
-  const text = utf8.decode(body);
+  return parseText(utf8.decode(body));
+}
+
+function parseText(text: string): JsonObject {
+  if (text === '') throw new Error('the body is empty');
   if (nestsTooDeep(text)) throw new Error(`the body nests deeper than ${DEEPEST_NESTING} levels`);
   let value: unknown;
   try {
@@ -54,6 +61,20 @@ export function fieldsOf(body: Buffer): JsonObject {
   } catch {
     return {};
   }
+}
+
+/**
+ * What `pick` takes from `fieldsOf(body)`, sooner. JSON's structure is ASCII, so the bytes are parsed without
+ * being decoded first, and that is right whenever the picked values turn out to be ASCII too.
+ */
+export function skim<Picked extends object>(body: Buffer, pick: (fields: JsonObject) => Picked): Picked {
+  try {
+    const picked = pick(parseText(body.toString('latin1')));
+    if (Object.values(picked).every((value) => typeof value !== 'string' || isAscii(value))) return picked;
+  } catch {
+    // A byte-order mark, for one, fails only here.
+  }
+  return pick(fieldsOf(body));
 }
 
 /** An ISO 8601 time as Unix milliseconds, fraction kept. One without a zone is UTC. Null if it is no time. */

@@ -80,14 +80,23 @@ function startingStatus(status: unknown, groupId: string | null): NoteStatus {
   return known ?? (groupId === null && textOf(status) === null ? 'ready' : 'pending');
 }
 
+type NoteEvent = Pick<Event, 'source' | 'kind' | 'id' | 'type' | 'body'>;
+
+/** The consumers of one thread are handed the same events, so each is parsed once. */
+const parsed = new WeakMap<NoteEvent, NoteFact>();
+
 /**
  * What an event says about notes; undefined if it is about something else. Throws, with the reason for the
  * dead letter, if it should say something and cannot be understood.
  */
-export function noteFact(
-  event: Pick<Event, 'source' | 'kind' | 'id' | 'type' | 'body'>,
-): NoteFact | undefined {
+export function noteFact(event: NoteEvent): NoteFact | undefined {
   if (event.kind !== 'notes' || (event.type !== '' && !FOLDED_TYPES.has(event.type))) return undefined;
+  let fact = parsed.get(event);
+  if (!fact) parsed.set(event, (fact = parse(event)));
+  return fact;
+}
+
+function parse(event: NoteEvent): NoteFact {
   const { timestamp, data } = parseBody(event.body);
   if (event.type === '') throw new Error('the body has no type');
   if (!isObject(data)) throw new Error('data is not an object');

@@ -1,11 +1,10 @@
 import { createHmac, createSecretKey, randomBytes, type KeyObject } from 'node:crypto';
 import { Webhook, WebhookVerificationError } from 'standardwebhooks';
 import { identity } from './identity.js';
-import { fieldsOf, isObject, type JsonObject } from './json.js';
+import { isAscii, isObject, skim, type JsonObject } from './json.js';
 import { header, timestampFault, type Provider, type Verdict, type WebhookRequest } from './provider.js';
 
 const PREFIX = /^whsec_/;
-const NON_ASCII = /[^\0-\x7f]/;
 const SIGNATURE = /(^| )v1,[A-Za-z0-9+/]{43}=( |$)/;
 
 function keyOf(secret: string): Buffer {
@@ -33,7 +32,7 @@ function field(request: WebhookRequest, name: 'id' | 'timestamp' | 'signature'):
 
 /** Node reads and writes header bytes as Latin-1; senders sign them as UTF-8. */
 function recode(text: string, from: BufferEncoding, to: BufferEncoding): string {
-  return NON_ASCII.test(text) ? Buffer.from(text, from).toString(to) : text;
+  return isAscii(text) ? text : Buffer.from(text, from).toString(to);
 }
 
 function idOf(request: WebhookRequest): string | undefined {
@@ -108,7 +107,7 @@ export const standard: Provider = {
   },
 
   identify(request) {
-    const fields = fieldsOf(request.body);
-    return identity({ id: idOf(request), type: fields.type, key: recordKey(fields) }, request.body);
+    const { type, key } = skim(request.body, (fields) => ({ type: fields.type, key: recordKey(fields) }));
+    return identity({ id: idOf(request), type, key }, request.body);
   },
 };

@@ -1,6 +1,7 @@
 import pg from 'pg';
 import sql, { raw, type Sql } from 'sql-template-tag';
 import { describeError, OperatorError, Unavailable } from '../errors.js';
+import { binaryArray } from './postgres-array.js';
 import { DataRefused, TableGone, type Store, type Transaction } from './store.js';
 import {
   baseType,
@@ -41,9 +42,14 @@ function fail(error: unknown): never {
 /** Rows as one array a column, which makes any number of them one statement. */
 function unnest(table: AnyTable, columns: string[], rows: readonly unknown[]): [string, unknown[]] {
   const arrays = columns.map((column, n) => `$${n + 1}::${CASTS[baseType(table, column)]}[]`);
-  const values = columns.map((column) =>
-    rows.map((row) => toStored((row as Record<string, unknown>)[column])),
-  );
+  const values = columns.map((column) => {
+    const cells = rows.map((row) => (row as Record<string, unknown>)[column]);
+    try {
+      return binaryArray(baseType(table, column), cells);
+    } catch (error) {
+      throw new DataRefused(`${table.name}.${column}: ${describeError(error)}`);
+    }
+  });
   return [`unnest(${arrays.join()}) as given (${columns.join()})`, values];
 }
 

@@ -14,7 +14,7 @@ export function isBusy(error: unknown): boolean {
  * Opens a file that only its owner may read, with every commit synced. `setUp` may run more than once.
  * The connection never blocks on another writer: callers see `isBusy` errors and wait asynchronously.
  */
-export function openSqliteFile(path: string, setUp = ''): Database.Database {
+export function openSqliteFile(path: string, setUp = '', pageBytes = 4096): Database.Database {
   try {
     mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
     // Closing any descriptor of a file drops the process's locks on it, so an existing one is left alone.
@@ -23,7 +23,9 @@ export function openSqliteFile(path: string, setUp = ''): Database.Database {
     // SQLite's own busy timeout does not cover the switch to WAL, which processes race for on a first start.
     for (const deadline = Date.now() + OPEN_TIMEOUT_MS; ; Atomics.wait(pause, 0, 0, 5)) {
       try {
-        return db.exec(`pragma journal_mode = wal; pragma synchronous = full; ${setUp}`);
+        return db.exec(
+          `pragma page_size = ${pageBytes}; pragma journal_mode = wal; pragma synchronous = full; ${setUp}`,
+        );
       } catch (error) {
         if (!isBusy(error) || Date.now() > deadline) throw error;
       }

@@ -4,6 +4,7 @@ import sql from 'sql-template-tag';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { parseConfig } from '../../lib/config/config.js';
 import { commit } from '../../lib/consumer/commit.js';
+import { firstCopies } from '../../lib/consumer/event-index.js';
 import type { Consumer } from '../../lib/consumer/consumer.js';
 import { register, setEnabled } from '../../lib/consumer/generations.js';
 import { ReadModel } from '../../lib/consumer/read-model.js';
@@ -101,7 +102,11 @@ describe.each(backends)('the consumer runtime on $name', (backend) => {
     for (const amount of ['1', '10', '100']) await append(amount, amount);
     const { partition } = (await runtime.log.bounds()).find(({ end }) => end > 0)!;
     const handle = async (from: number, to: number) =>
-      commit(runtime, adder(1), [await runtime.log.read({ partition, from, to })]);
+      commit(
+        runtime,
+        adder(1),
+        await firstCopies(runtime, [await runtime.log.read({ partition, from, to })]),
+      );
     await handle(0, 2);
     await handle(0, 1);
     await handle(0, 3);

@@ -7,6 +7,8 @@ import type { Topology } from './topology.js';
 import { Links } from './wire.js';
 
 const LONG_POLL_MS = 500;
+/** Once one broker has answered, how long the others get to join the batch. */
+const STRAGGLERS_MS = 3;
 
 /** Keeps one long poll open at each leader, and hands over what any of them has brought as one batch. */
 export class KafkaFollower implements Follower {
@@ -15,7 +17,7 @@ export class KafkaFollower implements Follower {
   readonly #reader: KafkaReader;
   readonly #arrival = new Bell();
   readonly #polling = new Set<string>();
-  #arrived = new Map<number, Slice>();
+  readonly #arrived = new Map<number, Slice>();
   #failure: Error | undefined;
   #reported = '';
   #turn = 0;
@@ -36,19 +38,24 @@ export class KafkaFollower implements Follower {
 
   async poll(offsets: ReadonlyMap<number, number>, waitMs: number, signal: AbortSignal): Promise<Slice[]> {
     const deadline = Date.now() + waitMs;
-    for (;;) {
-      const slices = [...this.#arrived.values()].filter(
-        ({ partition, from }) => offsets.get(partition) === from,
-      );
+    for (const [partition, { from }] of this.#arrived) {
+      if (offsets.get(partition) !== from) this.#arrived.delete(partition);
+    }
+    let slices: Slice[];
+    do {
+      this.#ask(offsets);
+      if (this.#arrived.size === 0) await this.#arrival.wait(deadline - Date.now(), signal);
+      const stragglersBy = Date.now() + STRAGGLERS_MS;
+      while (this.#arrived.size > 0 && this.#polling.size > 0 && Date.now() < stragglersBy) {
+        await this.#arrival.wait(stragglersBy - Date.now(), signal);
+      }
+      slices = [...this.#arrived.values()].filter(({ partition, from }) => offsets.get(partition) === from);
       const failure = this.#failure;
-      this.#arrived = new Map();
+      this.#arrived.clear();
       this.#failure = undefined;
       if (failure) throw failure;
-      if (slices.length > 0) return slices;
-      this.#ask(offsets);
-      if (Date.now() >= deadline || signal.aborted) return [];
-      await this.#arrival.wait(deadline - Date.now(), signal);
-    }
+    } while (slices.length === 0 && Date.now() < deadline && !signal.aborted);
+    return slices;
   }
 
   report(offsets: ReadonlyMap<number, number>): void {
@@ -69,7 +76,7 @@ export class KafkaFollower implements Follower {
     const byLeader = groupBy(ranges, ({ partition }) => this.topology.leaderAddress(partition));
     const limits = { maxBytes: Math.ceil(READ_BYTES / byLeader.size), waitMs: LONG_POLL_MS };
     for (const [address, led] of byLeader) {
-      if (this.#polling.has(address)) continue;
+      if (this.#polling.has(address) || led.some(({ partition }) => this.#arrived.has(partition))) continue;
       this.#polling.add(address);
       this.#reader
         .fetch(address, led, limits)

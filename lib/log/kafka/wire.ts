@@ -5,8 +5,8 @@ import { createRequire } from 'node:module';
 import { within } from '../../async/deadline.js';
 import type { KafkaSettings } from '../../config/kafka.js';
 import { describeError, Unavailable } from '../../errors.js';
-import type { LogEntry } from '../event-log.js';
 import { Client } from './client.js';
+import { encodeProduce, type Produce } from './produce-request.js';
 
 interface Answer {
   partition: number;
@@ -31,14 +31,7 @@ interface Requests {
       }[];
     };
   };
-  Produce: {
-    ask: {
-      acks: -1;
-      timeout: number;
-      topicData: { topic: string; partitions: { partition: number; messages: LogEntry[] }[] }[];
-    };
-    answer: { topics: { partitions: Answer[] }[] };
-  };
+  Produce: { ask: Produce; answer: { topics: { partitions: Answer[] }[] } };
   Fetch: {
     ask: {
       isolationLevel: 0;
@@ -59,7 +52,7 @@ interface Requests {
 }
 
 interface Protocol {
-  request: unknown;
+  request: { encode: () => unknown };
   response: { decode: unknown; parse: unknown };
 }
 interface Connection {
@@ -118,6 +111,11 @@ class Link {
   async send(api: string, ask: unknown): Promise<unknown> {
     const connection = await this.#connected;
     const { request, response } = this.#broker.lookupRequest(apiKeys[api], requests[api])(ask);
+    if (api === 'Produce') {
+      const body = encodeProduce(ask as Produce);
+      // The two fields that kafkajs reads of its own Encoder.
+      request.encode = (): unknown => ({ buf: body, buffer: body });
+    }
     return connection.send({
       request,
       response: { decode: response.decode, parse: (data: unknown) => data },

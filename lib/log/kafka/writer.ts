@@ -31,24 +31,25 @@ export class KafkaWriter implements LogWriter {
     // A leader may have moved while its entries queued. Those are left out, and retried in their new lane.
     const partitions = [...byPartition]
       .filter(([partition]) => leaders[partition] === lane)
-      .map(([partition, messages]) => ({ partition, messages }));
+      .map(([partition, own]) => ({ partition, entries: own }));
 
     const failures = new Map<LogEntry, unknown>();
     try {
       const answer =
         partitions[0] &&
         (await this.links.send(this.topology.leaderAddress(partitions[0].partition), 'Produce', {
-          acks: -1,
-          timeout: REPLICATION_TIMEOUT_MS,
-          topicData: [{ topic, partitions }],
+          topic,
+          partitions,
+          timeoutMs: REPLICATION_TIMEOUT_MS,
+          now: Date.now(),
         }));
       const codes = new Map(answer?.topics[0]?.partitions.map((each) => [each.partition, each.errorCode]));
-      for (const [partition, messages] of byPartition) {
+      for (const [partition, own] of byPartition) {
         const code = codes.get(partition);
         if (code === ERROR_CODES.none) continue;
         const subject = `${topic} partition ${partition}`;
         const error = code === undefined ? new Unavailable(`${subject} moved`) : brokerError(subject, code);
-        for (const entry of messages) failures.set(entry, error);
+        for (const entry of own) failures.set(entry, error);
       }
     } catch (error) {
       for (const entry of entries) failures.set(entry, error);

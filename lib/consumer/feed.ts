@@ -1,0 +1,108 @@
+import { setTimeout } from 'node:timers/promises';
+import { sum } from '../collections.js';
+import { READ_BYTES, type EventLog, type Follower, type Slice } from '../log/event-log.js';
+import type { Runtime } from './consumer.js';
+import { firstCopies, type FirstCopies } from './event-index.js';
+
+/** A batch has a fixed cost in the store, so a steady trickle is gathered for this long. An idle log is not. */
+const GATHER_MS = 20;
+const KEPT_BYTES = 3 * READ_BYTES;
+/** Shorter than it takes to notice and accept a replaced log, so no record outlives its log here. */
+const KEPT_MS = 1000;
+
+interface Kept extends FirstCopies {
+  bytes: number;
+  until: number;
+}
+
+export interface Asking {
+  follower: Follower;
+  offsets: ReadonlyMap<number, number>;
+  waitMs: number;
+  /** What comes later, as after a freeze, may be from another log, and is dropped before it reaches the index. */
+  trustedUntil: number;
+  signal: AbortSignal;
+}
+
+function bytesOf({ records }: Slice): number {
+  return sum(records.map(({ value }) => value.length));
+}
+
+function startingAt(from: number, { slice, decoded }: FirstCopies): FirstCopies {
+  if (from === slice.from) return { slice, decoded };
+  const isDue = ({ offset }: { offset: number }): boolean => offset >= from;
+  return { slice: { ...slice, from, records: slice.records.filter(isDue) }, decoded: decoded.filter(isDue) };
+}
+
+function joined(front: FirstCopies, back: FirstCopies): FirstCopies {
+  const records = front.slice.records.concat(back.slice.records);
+  return {
+    slice: { ...front.slice, next: back.slice.next, records },
+    decoded: front.decoded.concat(back.decoded),
+  };
+}
+
+const feeds = new WeakMap<EventLog, Feed>();
+
+export function feedOf(runtime: Runtime): Feed {
+  const feed = feeds.get(runtime.log) ?? new Feed(runtime);
+  feeds.set(runtime.log, feed);
+  return feed;
+}
+
+/**
+ * The head of the log, for all the consumers of one thread. Those that keep up are at the same offsets, so a
+ * record is fetched, decoded and checked for duplicates once for all. One that falls behind reads by itself,
+ * and holds up no other.
+ */
+export class Feed {
+  #kept: Kept[] = [];
+  readonly #fetching = new Map<string, Promise<FirstCopies[]>>();
+  #gatheringUntil = 0;
+
+  constructor(private readonly runtime: Runtime) {}
+
+  /** What has come after these offsets, a part a partition. The events are shared, and must not be changed. */
+  async next(asking: Asking): Promise<FirstCopies[]> {
+    const kept = this.#fromKept(asking.offsets);
+    if (kept.length > 0) return kept;
+
+    const key = [...asking.offsets].join();
+    let fetching = this.#fetching.get(key);
+    if (asking.waitMs === 0 && (fetching || Date.now() < this.#gatheringUntil)) return [];
+    if (!fetching) {
+      fetching = this.#fetch(asking).finally(() => this.#fetching.delete(key));
+      this.#fetching.set(key, fetching);
+    }
+    return fetching;
+  }
+
+  #fromKept(offsets: ReadonlyMap<number, number>): FirstCopies[] {
+    this.#kept = this.#kept.filter(({ until }) => until > Date.now());
+    const parts = new Map<number, FirstCopies>();
+    for (const kept of this.#kept) {
+      const { partition, from, next } = kept.slice;
+      const front = parts.get(partition);
+      const offset = front?.slice.next ?? offsets.get(partition);
+      if (offset === undefined || offset < from || offset >= next) continue;
+      parts.set(partition, front ? joined(front, startingAt(offset, kept)) : startingAt(offset, kept));
+    }
+    return [...parts.values()];
+  }
+
+  async #fetch({ follower, offsets, waitMs, trustedUntil, signal }: Asking): Promise<FirstCopies[]> {
+    if (Date.now() < this.#gatheringUntil) await setTimeout(this.#gatheringUntil - Date.now());
+    const slices = await follower.poll(offsets, waitMs, signal);
+    if (slices.length === 0 || Date.now() > trustedUntil) return [];
+    if (slices.some(({ outside }) => outside)) return slices.map((slice) => ({ slice, decoded: [] }));
+
+    const isBacklog = sum(slices.map(bytesOf)) >= READ_BYTES / 4;
+    this.#gatheringUntil = isBacklog ? 0 : Date.now() + GATHER_MS;
+    const parts = await firstCopies(this.runtime, slices);
+    const until = Date.now() + KEPT_MS;
+    this.#kept.push(...parts.map((part) => ({ ...part, bytes: bytesOf(part.slice), until })));
+    let bytes = sum(this.#kept.map((kept) => kept.bytes));
+    while (bytes > KEPT_BYTES) bytes -= this.#kept.shift()?.bytes ?? bytes;
+    return parts;
+  }
+}
