@@ -25,6 +25,8 @@ export interface Config {
   encryptionKey: string | undefined;
   sources: Source[];
   maxBodyBytes: number;
+  /** How much of each source's rejected requests is kept. 0 keeps none. */
+  quarantineBytes: number;
   /** Undefined when the log is embedded. */
   kafka: KafkaSettings | undefined;
   allowFiniteRetention: boolean;
@@ -63,6 +65,7 @@ export function parseConfig(environment: Environment): Config {
     encryptionKey: settings.secret('ENCRYPTION_KEY', key),
     sources: readSources(settings),
     maxBodyBytes: settings.get('MAX_BODY_BYTES', integer(1024, 64 * MIB)) ?? 5 * MIB,
+    quarantineBytes: settings.get('QUARANTINE_BYTES', integer(0, 1024 * MIB)) ?? 64 * MIB,
     kafka: readKafka(settings),
     allowFiniteRetention: settings.get('ALLOW_FINITE_RETENTION', flag) ?? false,
     registry: readRegistry(settings),

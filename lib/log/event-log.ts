@@ -62,6 +62,8 @@ export interface EventLog {
   /** The front of the range: about `maxBytes` of it, and at least one record. Joins no group. */
   read(range: Range, maxBytes?: number): Promise<Slice>;
   follow(group: string): Follower;
+  /** Deletes the records before an offset. Kafka lacks it: a topic that forgets does so by its own retention. */
+  trim?(before: number): Promise<void>;
   /** Rejects with the reason if an append would fail now. */
   check(): Promise<void>;
   /** Waits for the appends under way. */

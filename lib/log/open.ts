@@ -7,14 +7,26 @@ export function topicOf(config: Config, name: string): string {
   return (name === 'events' ? config.kafka?.topic : undefined) ?? `${config.namespace}.${name}`;
 }
 
-/** Opens the log called `name`, creating it if it is absent, and loads only its own driver. */
-export async function openLog(config: Config, name: string, logger: Logger): Promise<EventLog> {
+export function fileOf(config: Config, name: string): string {
+  return join(config.dataDir, `${name}.db`);
+}
+
+/**
+ * Opens the log called `name`, creating it if it is absent, and loads only its own driver. With `keepMs` it is
+ * a best-effort log that forgets: a power cut may take its latest records, and age takes the rest.
+ */
+export async function openLog(
+  config: Config,
+  name: string,
+  logger: Logger,
+  keepMs?: number,
+): Promise<EventLog> {
   if (!config.kafka) {
     const { SqliteLog } = await import('./sqlite-log.js');
-    return new SqliteLog(join(config.dataDir, `${name}.db`));
+    return new SqliteLog(fileOf(config, name), { synced: keepMs === undefined });
   }
   const { openKafkaLog } = await import('./kafka/kafka-log.js');
   const { namespace, maxBodyBytes, allowFiniteRetention } = config;
-  const topic = { name: topicOf(config, name), maxBodyBytes, allowFiniteRetention };
+  const topic = { name: topicOf(config, name), maxBodyBytes, allowFiniteRetention, keepMs };
   return openKafkaLog({ settings: config.kafka, namespace, topic, logger });
 }

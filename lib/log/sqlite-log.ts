@@ -1,6 +1,7 @@
 import { BroadcastChannel } from 'node:worker_threads';
 import type Database from 'better-sqlite3';
 import { Bell } from '../async/bell.js';
+import { retryFor } from '../async/retry.js';
 import { describeError, Unavailable } from '../errors.js';
 import { openSqliteFile } from '../store/sqlite-file.js';
 import { Appender } from './appender.js';
@@ -18,6 +19,7 @@ import {
 const BATCH_BYTES = 4 * 1024 * 1024;
 /** SQLite writes its WAL a page at a time, so larger pages make fewer system calls. */
 const PAGE_BYTES = 16 * 1024;
+const TRIM_WITHIN_MS = 2000;
 const MOST_RECORDS_A_READ = 4000;
 /** Threads of this process hear of an append at once. Another process's appends are found by looking. */
 const LOOK_EVERY_MS = 50;
@@ -38,8 +40,12 @@ export class SqliteLog implements EventLog {
   readonly #followers = new Set<Bell>();
   #looking: NodeJS.Timeout | undefined;
 
-  constructor(readonly name: string) {
-    const db = (this.#db = openSqliteFile(name, SET_UP, PAGE_BYTES));
+  constructor(
+    readonly name: string,
+    { synced } = { synced: true },
+  ) {
+    const setUp = synced ? SET_UP : `pragma synchronous = normal; ${SET_UP}`;
+    const db = (this.#db = openSqliteFile(name, setUp, PAGE_BYTES));
     this.#end = db.prepare<[], number>('select coalesce((select next from head), 0)').pluck();
     this.#start = db
       .prepare<[number], number | null>('select min(offset) from records where offset >= ?')
@@ -119,6 +125,11 @@ export class SqliteLog implements EventLog {
       report: () => undefined,
       close: () => Promise.resolve(void this.#followers.delete(bell)),
     };
+  }
+
+  async trim(before: number): Promise<void> {
+    const remove = (): unknown => this.#db.prepare('delete from records where offset < ?').run(before);
+    await retryFor(TRIM_WITHIN_MS, () => this.#attempt(remove));
   }
 
   async check(): Promise<void> {

@@ -5,6 +5,7 @@ import type { Service, ServiceContext } from '../../lib/service.js';
 import { problemsOf } from '../../lib/telemetry/health.js';
 import { serveConsole } from '../console/index.js';
 import { prepareProjections } from '../projections/index.js';
+import { Rejected } from '../recovery/index.js';
 import { requireTokens } from './auth.js';
 import type { Api, ApiContext } from './context.js';
 import { addInstallationMetrics } from './metrics.js';
@@ -17,6 +18,7 @@ import { noteRoutes } from './routes/notes.js';
 import { pageRoutes } from './routes/pages.js';
 import { sourceRoutes } from './routes/sources.js';
 import { uploadRoutes } from './routes/uploads.js';
+import { rejectedRoutes } from './routes/rejected.js';
 import { Sources } from './sources.js';
 
 export type { Status } from './routes/consumers.js';
@@ -29,6 +31,7 @@ const routes: ((api: Api, context: ApiContext) => void | Promise<void>)[] = [
   eventRoutes,
   uploadRoutes,
   sourceRoutes,
+  rejectedRoutes,
 ];
 
 /** Adds the API to the process's admin server, which has not started to listen yet. */
@@ -39,7 +42,12 @@ export async function startApi(service: ServiceContext, admin: FastifyInstance):
     throw new OperatorError('HOOKLOG_ADMIN_TOKEN must be set for the API when the store is PostgreSQL');
   }
   await prepareProjections(runtime.store);
-  const context: ApiContext = { service, runtime, sources: new Sources(config, runtime.store) };
+  const context: ApiContext = {
+    service,
+    runtime,
+    sources: new Sources(config, runtime.store),
+    rejected: new Rejected(service),
+  };
 
   answerErrorsAsProblems(admin, logger);
   await serveOpenApi(admin);

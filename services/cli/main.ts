@@ -5,6 +5,7 @@ import { version } from '../../lib/version.js';
 import { addHistoryCommands } from './history-commands.js';
 import type { Printing } from './output.js';
 import { printable } from './printable.js';
+import { addRecoveryCommands } from './recovery-commands.js';
 
 const JSON_OPTION = ['--json', 'print JSON'] as const;
 
@@ -66,6 +67,7 @@ program
   );
 
 addHistoryCommands(program);
+addRecoveryCommands(program);
 
 // A reader such as `head` that has seen enough is no failure.
 process.stdout.on('error', (error: NodeJS.ErrnoException) => process.exit(error.code === 'EPIPE' ? 0 : 1));

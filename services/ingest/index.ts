@@ -5,6 +5,7 @@ import { drain, listen } from '../../lib/listen.js';
 import type { Service, ServiceContext } from '../../lib/service.js';
 import { addHealthRoutes, problemsOf } from '../../lib/telemetry/health.js';
 import { Budget } from './body.js';
+import { startKeepers } from './keepers.js';
 import { OUTCOMES, Tally } from './outcomes.js';
 import { Receiver, type Receipt } from './receiver.js';
 
@@ -50,10 +51,11 @@ export async function startIngest(context: ServiceContext): Promise<Service> {
   const log = await context.log();
   const budget = new Budget(Math.max(QUEUE_BYTES, 4 * maxBodyBytes));
   const intake = { log, encode: await context.codec.encoder(), budget, maxBodyBytes };
+  const keepers = startKeepers(context);
   const sources = new Map(
     config.sources.map((source) => [
       source.name,
-      { receiver: new Receiver(source, intake), tally: new Tally(source.name, logger) },
+      { receiver: new Receiver(source, intake, keepers.of(source)), tally: new Tally(source.name, logger) },
     ]),
   );
   const strangers = new Tally('', logger);
@@ -82,9 +84,10 @@ export async function startIngest(context: ServiceContext): Promise<Service> {
   return {
     url,
     problems,
-    stop(): Promise<void> {
+    async stop(): Promise<void> {
       stopping = true;
-      return drain(app);
+      await drain(app);
+      await keepers.stop();
     },
   };
 }

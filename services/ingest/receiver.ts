@@ -7,6 +7,7 @@ import { providers } from '../../lib/providers/kinds.js';
 import { header, keptHeaders, type Verify, type WebhookRequest } from '../../lib/providers/provider.js';
 import { secretMatcher } from '../../lib/secret-matcher.js';
 import { readBody, type Budget } from './body.js';
+import type { Keeper } from './keeper.js';
 import type { Outcome } from './outcomes.js';
 
 /** What a waiting request costs beyond its body, so that the budget also bounds a flood of tiny ones. */
@@ -35,6 +36,7 @@ export class Receiver {
   constructor(
     private readonly source: Source,
     private readonly intake: Intake,
+    private readonly keeper: Keeper | undefined,
   ) {
     const { kind, secrets, authHeader } = source;
     this.#verify = providers[kind].verifier(secrets);
@@ -49,13 +51,18 @@ export class Receiver {
     const body = await readBody(request, maxBodyBytes, budget);
     if (typeof body === 'string') return { outcome: body };
     budget.used += REQUEST_BYTES;
+    const webhook = { headers: request.headers, body };
     try {
-      return await this.#store({ headers: request.headers, body });
+      const receipt = await this.#store(webhook);
+      if (receipt.outcome !== 'mismatch') return receipt;
     } catch (error) {
       return { outcome: 'unavailable', cause: describeError(error) };
     } finally {
       budget.used -= REQUEST_BYTES + body.length;
     }
+    // Outside the budget, so that a slow quarantine cannot crowd out good traffic.
+    await this.keeper?.keep(webhook);
+    return { outcome: 'mismatch' };
   }
 
   async #store(request: WebhookRequest): Promise<Receipt> {

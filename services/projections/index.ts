@@ -10,6 +10,7 @@ import { pagesProjection } from './pages/projection.js';
 import { readinessProjection } from './readiness/projection.js';
 
 export { DeletionQueries } from './deletions/queries.js';
+export { idsIn } from './note-rules.js';
 export { NoteQueries } from './notes/queries.js';
 export { PageQueries } from './pages/queries.js';
 export { GROUP_STATES, type Group } from './readiness/group.js';

@@ -5,14 +5,19 @@ export interface TopicNeeds {
   name: string;
   maxBodyBytes: number;
   allowFiniteRetention: boolean;
+  /** Set for a small, best-effort topic that forgets its records after this long. */
+  keepMs?: number | undefined;
 }
 
 const PARTITIONS = 12;
+/** Kafka deletes whole segments, so this is how long a record can outstay its retention. */
+const SEGMENT_MS = 60 * 60 * 1000;
 
 export function newTopic(needs: TopicNeeds, brokers: number): ITopicConfig {
   const replicationFactor = Math.min(brokers, 3);
   const settings = {
-    'retention.ms': -1,
+    'retention.ms': needs.keepMs ?? -1,
+    ...(needs.keepMs !== undefined && { 'segment.ms': SEGMENT_MS }),
     'retention.bytes': -1,
     'cleanup.policy': 'delete',
     'compression.type': 'producer',
@@ -22,7 +27,7 @@ export function newTopic(needs: TopicNeeds, brokers: number): ITopicConfig {
   };
   return {
     topic: needs.name,
-    numPartitions: PARTITIONS,
+    numPartitions: needs.keepMs === undefined ? PARTITIONS : 1,
     replicationFactor,
     configEntries: Object.entries(settings).map(([name, value]) => ({ name, value: String(value) })),
   };
@@ -35,11 +40,12 @@ export function unsafeSettings(needs: TopicNeeds, settings: Map<string, string>,
     const value = settings.get(name);
     if (value !== undefined && !isSafe(value)) faults.push(`${name}=${value} ${remedy}`);
   };
+  const bestEffort = needs.keepMs !== undefined;
   const recordBytes = needs.maxBodyBytes + RECORD_OVERHEAD_BYTES;
   for (const name of ['retention.ms', 'retention.bytes']) {
     demand(
       name,
-      (value) => needs.allowFiniteRetention || Number(value) < 0,
+      (value) => bestEffort || needs.allowFiniteRetention || Number(value) < 0,
       'deletes old events (set it to -1, or set HOOKLOG_ALLOW_FINITE_RETENTION=true)',
     );
   }
@@ -56,12 +62,12 @@ export function unsafeSettings(needs: TopicNeeds, settings: Map<string, string>,
   );
   demand(
     'unclean.leader.election.enable',
-    (value) => value !== 'true',
+    (value) => bestEffort || value !== 'true',
     'lets a replica that lacks acknowledged events lead (set it to false)',
   );
   demand(
     'min.insync.replicas',
-    (value) => replicas < 3 || Number(value) >= 2,
+    (value) => bestEffort || replicas < 3 || Number(value) >= 2,
     'acknowledges events that only one broker has (set it to 2)',
   );
   return faults;

@@ -5,6 +5,7 @@ import { Refusal } from '../../../lib/errors.js';
 import { projections } from '../../projections/index.js';
 import { readable } from '../auth.js';
 import type { Api, ApiContext } from '../context.js';
+import { Rejections, rejectionStatus } from '../rejections.js';
 import { listOf, nullable, oneOf, paging, Time } from '../shapes.js';
 
 const Rebuild = Type.Object({
@@ -35,6 +36,7 @@ const Status = Type.Object({
   sources: Type.Array(
     Type.Object({ name: Type.String(), kind: Type.String(), last_event_at: nullable(Time) }),
   ),
+  rejected: Rejections,
 });
 export type Status = Static<typeof Status>;
 
@@ -64,14 +66,18 @@ function named<Item extends { name: string }>(items: readonly Item[], name: stri
   throw new Refusal('not_found', `no ${noun} is called ${JSON.stringify(name)}; there are: ${names}`);
 }
 
-export function consumerRoutes(api: Api, { runtime, sources }: ApiContext): void {
+export function consumerRoutes(api: Api, context: ApiContext): void {
+  const { runtime, sources } = context;
   const tags = ['consumers'];
   const params = Type.Object({ name: Type.String() });
 
   api.get(
     '/status',
     { ...readable, schema: { tags, summary: 'Lag, dead letters and rebuilds', response: { 200: Status } } },
-    async () => ({ ...(await consumerStatus(runtime)), sources: await sources.list() }),
+    async () => {
+      const [consumers, rejected] = await Promise.all([consumerStatus(runtime), rejectionStatus(context)]);
+      return { ...consumers, sources: await sources.list(), rejected };
+    },
   );
 
   api.get(

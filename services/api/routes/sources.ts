@@ -35,7 +35,7 @@ const Activity = Type.Object({
   ),
 });
 
-export function sourceRoutes(api: Api, { service, runtime, sources }: ApiContext): void {
+export function sourceRoutes(api: Api, { service, runtime, sources, rejected }: ApiContext): void {
   const tags = ['sources'];
 
   api.get(
@@ -78,7 +78,8 @@ export function sourceRoutes(api: Api, { service, runtime, sources }: ApiContext
         return Array.from({ length: steps }, (_, step) => counts.get(since + step * stepMs) ?? 0);
       };
       const events = await eventsOverTime(runtime.store, since, stepMs);
-      const rejections: Tally[] = [];
+      // The quarantine is best effort, and the status says when it cannot be read.
+      const rejections = await rejected.overTime(since, stepMs).catch(() => []);
       return {
         since: isoTime(since),
         until: isoTime(now),

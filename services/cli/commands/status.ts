@@ -1,9 +1,21 @@
 import { loadConfig } from '../../../lib/config/load.js';
 import type { Status } from '../../api/index.js';
 import { ApiClient } from '../api-client.js';
-import { print, printJson, printTable, type Printing } from '../output.js';
+import { counted, print, printJson, printTable, type Printing } from '../output.js';
 
-function printStatus({ caught_up, consumers, sources }: Status): void {
+function printRejections({ problem, sources }: Status['rejected']): void {
+  if (problem) print(`quarantine: ${problem}`);
+  for (const { source, waiting, dropped, in_a_row, last_rejected_at } of sources) {
+    const run =
+      in_a_row > 0
+        ? `${counted(in_a_row, 'signature')} in a row failed, the last`
+        : 'a signature last failed';
+    const kept = `${counted(waiting, 'request')} kept for hooklog rejected retry, ${dropped} dropped`;
+    print(`${source}: ${run} at ${last_rejected_at}; ${kept}`);
+  }
+}
+
+function printStatus({ caught_up, consumers, sources, rejected }: Status): void {
   printTable(
     ['CONSUMER', 'STATE', 'LAG', 'DEAD LETTERS', 'GENERATION', 'REBUILD'],
     consumers.map(({ name, state, lag, dead_letters, generation, rebuild }) => [
@@ -25,6 +37,7 @@ function printStatus({ caught_up, consumers, sources }: Status): void {
     if (problem) print(`${name}: ${problem}`);
     if (rebuild?.problem) print(`${name}'s rebuild: ${rebuild.problem}`);
   }
+  printRejections(rejected);
   print(caught_up ? 'Caught up.' : 'Not caught up.');
 }
 

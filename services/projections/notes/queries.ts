@@ -6,6 +6,7 @@ import { decodeCursor, encodeCursor, page, type Page, type PageRequest } from '.
 import type { Store } from '../../../lib/store/store.js';
 import { named } from '../../../lib/store/table.js';
 import { indexKey } from '../../../lib/store/text.js';
+import type { NoteState } from '../note-rules.js';
 import { notesProjection } from './projection.js';
 import { notes, texts, type NoteRow } from './tables.js';
 
@@ -64,6 +65,16 @@ export class NoteQueries {
       }>(sql`select id, title from ${named(table(texts))}
         where source = ${source} and ${db.oneOf(sql`id`, ids)} and title is not null`);
       return new Map(rows.map(({ id, title }) => [id, title]));
+    });
+  }
+
+  /** What the fold remembers of those of `ids` that any event has named, with the note if it can be read. */
+  states(source: string, ids: number[]): Promise<{ state: NoteState; note: Note | undefined }[]> {
+    return this.#model.read(async (view) => {
+      const keys = ids.map((id) => ({ source, id }));
+      const rows = await view.db.find(view.table(notes), keys);
+      const found = await withTexts(view, rows);
+      return rows.map((state) => ({ state, note: found.get(state.id) }));
     });
   }
 

@@ -1,0 +1,62 @@
+import { Type, type Static } from '@sinclair/typebox';
+import { within } from '../../lib/async/deadline.js';
+import { describeError } from '../../lib/errors.js';
+import type { SourceRejections } from '../recovery/index.js';
+import type { ApiContext } from './context.js';
+import { addGauges, type GaugeOf } from './gauges.js';
+import { nullable, Time } from './shapes.js';
+
+const READ_MS = 2500;
+
+export const Rejections = Type.Object({
+  problem: nullable(Type.String({ description: 'Why the quarantine cannot be read' })),
+  sources: Type.Array(
+    Type.Object({
+      source: Type.String(),
+      waiting: Type.Integer({ description: 'Requests in the quarantine' }),
+      bytes: Type.Integer({ description: 'What they count for against the size cap' }),
+      dropped: Type.Integer({ description: 'Requests of the last seven days that could not be kept' }),
+      in_a_row: Type.Integer({ description: "Requests rejected since the source's last good one" }),
+      last_rejected_at: nullable(Time),
+    }),
+    { description: 'Only the sources that have requests waiting or dropped' },
+  ),
+});
+
+async function summary({ rejected, sources }: ApiContext): Promise<SourceRejections[]> {
+  const lastEvents = new Map((await sources.list()).map((each) => [each.name, each.last_event_at]));
+  return rejected.summary((source) => Date.parse(lastEvents.get(source) ?? '') || 0);
+}
+
+/** The quarantine is best effort, so its failure is part of the status and not the end of it. */
+export function rejectionStatus(context: ApiContext): Promise<Static<typeof Rejections>> {
+  return within(READ_MS, summary(context)).then(
+    (sources) => ({ problem: null, sources }),
+    (error: unknown) => ({ problem: describeError(error), sources: [] }),
+  );
+}
+
+export function addRejectionGauges(context: ApiContext): void {
+  const gauge = (
+    field: 'waiting' | 'bytes' | 'dropped' | 'in_a_row',
+    help: string,
+  ): GaugeOf<SourceRejections[]> => ({
+    name: `hooklog_quarantine_${field}`,
+    help,
+    labelNames: ['source'],
+    samples(found) {
+      const values = new Map(context.service.config.sources.map(({ name }) => [name, 0]));
+      for (const each of found) values.set(each.source, each[field]);
+      return [...values].map(([source, value]) => [{ source }, value]);
+    },
+  });
+  addGauges(
+    () => summary(context),
+    [
+      gauge('waiting', 'Rejected requests that wait for a retry'),
+      gauge('bytes', 'What the waiting requests count for against the size cap'),
+      gauge('dropped', 'Rejected requests of the last seven days that could not be kept'),
+      gauge('in_a_row', "Requests rejected for their signature since the source's last good one"),
+    ],
+  );
+}

@@ -1,0 +1,60 @@
+import { existsSync } from 'node:fs';
+import type { Config } from '../../../lib/config/config.js';
+import { loadConfig } from '../../../lib/config/load.js';
+import { fileOf } from '../../../lib/log/open.js';
+import { QUARANTINE_LOG } from '../../../lib/quarantine/quarantine.js';
+import { ServiceContext } from '../../../lib/service.js';
+import { createLogger } from '../../../lib/telemetry/logger.js';
+import { Rejected, type RejectedRequest, type Retried } from '../../recovery/index.js';
+import { ApiClient, ApiUnavailable } from '../api-client.js';
+import { counted, print, printJson, printTable, type Printing } from '../output.js';
+
+type Options = Printing & { source?: string };
+
+export async function listRejected({ source, json }: Options): Promise<void> {
+  const items = await new ApiClient(loadConfig()).list<RejectedRequest>('/rejected', { source });
+  if (json) return printJson({ items, next_cursor: null });
+  if (items.length === 0) return print('No rejected request is waiting.');
+  printTable(
+    ['RECEIVED', 'SOURCE', 'CLAIMED TYPE', 'CLAIMED ID', 'BYTES'],
+    items.map((each) => [each.received_at, each.source, each.type, each.event_id, each.size]),
+  );
+}
+
+async function retryHere(config: Config, source: string | undefined): Promise<Retried> {
+  const context = new ServiceContext(config, createLogger('silent'));
+  return new Rejected(context).retry(config.sources, source).finally(() => context.close());
+}
+
+/**
+ * The running API tries its secrets. This command's own may be newer, and are tried here, straight on the log:
+ * an API that took secrets from its callers would let them sign anything.
+ */
+async function retryEverywhere(config: Config, source: string | undefined): Promise<Retried> {
+  const hasLog = config.kafka !== undefined || existsSync(fileOf(config, QUARANTINE_LOG));
+  const askApi = (): Promise<Retried> =>
+    new ApiClient(config).json('POST', '/rejected/retry', { query: { source } });
+  if (!hasLog || config.sources.length === 0) return askApi();
+  if (config.adminToken === undefined) return retryHere(config, source);
+
+  const first = await askApi().catch((error: Error) =>
+    error instanceof ApiUnavailable ? undefined : Promise.reject(error),
+  );
+  if (first?.remaining === 0) return first;
+  const { admitted, remaining } = await retryHere(config, source);
+  return { admitted: admitted + (first?.admitted ?? 0), remaining };
+}
+
+export async function retryRejected({ source, json }: Options): Promise<void> {
+  const result = await retryEverywhere(loadConfig(), source);
+  if (json) return printJson(result);
+  print(`Admitted ${counted(result.admitted, 'request')}.`);
+  if (result.remaining > 0) print(`Still matching no secret: ${counted(result.remaining, 'request')}.`);
+}
+
+export async function clearRejected(source: string, { json }: Printing): Promise<void> {
+  const api = new ApiClient(loadConfig());
+  const result = await api.json<{ discarded: number }>('DELETE', '/rejected', { query: { source } });
+  if (json) printJson(result);
+  else print(`Discarded ${counted(result.discarded, 'request')}.`);
+}

@@ -1,0 +1,33 @@
+import { createHash } from 'node:crypto';
+import { createTables, migrate } from '../../lib/store/migrate.js';
+import type { Store } from '../../lib/store/store.js';
+import type { Table } from '../../lib/store/table.js';
+
+interface CursorRow {
+  source: string;
+  /** A digest of the API's URL: one feed's cursor means nothing to another. */
+  feed: string;
+  next_cursor: string;
+}
+
+const cursors: Table<CursorRow> = {
+  name: 'catchup_cursors',
+  columns: { source: 'text', feed: 'text', next_cursor: 'text' },
+  key: ['source', 'feed'],
+};
+
+export interface Bookmark {
+  cursor: string | undefined;
+  move(cursor: string): Promise<void>;
+}
+
+/** How far a source has followed the changes feed at `url`. */
+export async function loadBookmark(store: Store, source: string, url: string): Promise<Bookmark> {
+  await migrate(store, 'recovery', [createTables(cursors)]);
+  const key = { source, feed: createHash('sha256').update(url).digest('hex') };
+  const [row] = await store.find(cursors, [key]);
+  return {
+    cursor: row?.next_cursor,
+    move: (next_cursor) => store.transaction((tx) => tx.write(cursors, [{ ...key, next_cursor }], 'replace')),
+  };
+}

@@ -1,0 +1,117 @@
+// Which events a copy lacks, given what the provider says now. The provider's answers carry no event times, so
+// each event gets the earliest time at which it still takes effect, and any newer real one beats it.
+import { createHash } from 'node:crypto';
+import { groupBy } from '../../lib/collections.js';
+import type { Event } from '../../lib/log/event.js';
+import { parseInstant } from '../../lib/providers/json.js';
+import { noteEnvelope } from '../../lib/providers/note-envelope.js';
+import type { ProviderNote, Sighting } from '../../lib/providers/notes-api.js';
+
+/** Envelope timestamps may be cut to the second, and so lie before the note's own `created_at`. */
+const BEFORE_CREATION_MS = 1000;
+const ITEMS_AN_EVENT = 1000;
+
+/** What the copy holds of one note. Times are those of envelopes. */
+export interface Known {
+  deleted: boolean;
+  creation: { at: number; status: string; digest: string } | null;
+  verdict: { at: number; status: string } | null;
+}
+
+export const UNKNOWN: Known = { deleted: false, creation: null, verdict: null };
+
+/** What one note lacks, and what the copy will hold once it has that. */
+export interface Lack extends Sighting {
+  after: Known;
+  creation: boolean;
+  verdict: 'first' | 'correction' | undefined;
+  /** It overrides something that the provider did send. */
+  corrects: boolean;
+}
+
+function digestOf(value: unknown): string {
+  return createHash('sha256').update(JSON.stringify(value)).digest('hex').slice(0, 32);
+}
+
+export function textDigest(note: Pick<ProviderNote, 'title' | 'summary' | 'content' | 'group_id'>): string {
+  return digestOf([note.title, note.summary ?? null, note.content, note.group_id || null]);
+}
+
+/** An undated event counts as older than any date. */
+const justAfter = (at: number): number => Math.max(Math.floor(at) + 1, 0);
+
+/** Undefined if the copy lacks nothing that an event can say. None says that a note is pending again. */
+export function lackOf({ id, note }: Sighting, known: Known): Lack | undefined {
+  if (known.deleted) return undefined;
+  if (!note) {
+    return {
+      id,
+      note,
+      after: { ...UNKNOWN, deleted: true },
+      creation: false,
+      verdict: undefined,
+      corrects: false,
+    };
+  }
+  let { creation, verdict } = known;
+  const digest = textDigest(note);
+  if (creation?.digest !== digest) {
+    const born = Math.floor(parseInstant(note.created_at) ?? 0) - BEFORE_CREATION_MS;
+    const status = !note.group_id && note.status === 'ready' ? 'ready' : 'pending';
+    creation = { at: creation ? justAfter(creation.at) : Math.max(born, 0), status, digest };
+  }
+  if (note.status !== 'pending' && note.status !== (verdict ?? creation).status) {
+    verdict = { at: justAfter((verdict ?? creation).at), status: note.status };
+  }
+  const [created, judged] = [creation !== known.creation, verdict !== known.verdict];
+  if (!created && !judged) return undefined;
+  return {
+    id,
+    note,
+    after: { deleted: false, creation, verdict },
+    creation: created,
+    verdict: judged ? (known.verdict ? 'correction' : 'first') : undefined,
+    corrects: (created && known.creation !== null) || (judged && known.verdict !== null),
+  };
+}
+
+function chunks<Item>(items: Item[]): Item[][] {
+  return [...groupBy(items.entries(), ([n]) => Math.floor(n / ITEMS_AN_EVENT)).values()].map((chunk) =>
+    chunk.map(([, item]) => item),
+  );
+}
+
+/** Deletions, then creations, then verdicts. An event's id follows from what it says, so saying it twice is harmless. */
+export function eventsFor(source: string, lacks: Lack[], now: number): Event[] {
+  const event = (type: string, at: number | undefined, data: object): Event => {
+    const id = `catchup_${digestOf([source, type, at, data])}`;
+    return noteEnvelope({ source, id, via: 'catchup', type, at: at ?? now, data }, now);
+  };
+
+  // Of two deletions the earlier counts, so these are stamped as late as can be.
+  const deletions = chunks(lacks.filter(({ note }) => !note)).map((gone) =>
+    event('note.deleted', undefined, { count: gone.length, items: gone.map(({ id }) => ({ id })) }),
+  );
+
+  const creations = lacks.flatMap(({ id, note, creation, after }) => {
+    if (!note || !creation || !after.creation) return [];
+    const { title, summary = null, content, created_at, origin = null, group_id } = note;
+    const { at, status } = after.creation;
+    return event('note.created', at, { id, title, summary, content, created_at, origin, status, group_id });
+  });
+
+  // First verdicts override nothing, so a group's can share one event, at the earliest of their times.
+  const passes = groupBy(
+    lacks.filter(({ verdict }) => verdict),
+    ({ note, verdict, after }) =>
+      JSON.stringify([note?.group_id, note?.status, verdict === 'first' || after.verdict?.at]),
+  );
+  const verdicts = [...passes.values()].flatMap(chunks).map((pass) => {
+    const { status, group_id } = pass[0]?.note ?? {};
+    const items = pass.map(({ id, note }) => ({ id, title: note?.title, status }));
+    const at = Math.min(...pass.map(({ after }) => after.verdict?.at ?? 0));
+    return event(`note.${status}`, at, { count: items.length, ...(group_id && { group_id }), items });
+  });
+
+  return [...deletions, ...creations, ...verdicts];
+}
