@@ -1,4 +1,4 @@
-import { closeSync, existsSync, mkdirSync, openSync } from 'node:fs';
+import { chmodSync, mkdirSync, statSync } from 'node:fs';
 import { dirname } from 'node:path';
 import Database from 'better-sqlite3';
 import { describeError, OperatorError } from '../errors.js';
@@ -17,9 +17,9 @@ export function isBusy(error: unknown): boolean {
 export function openSqliteFile(path: string, setUp = '', pageBytes = 4096): Database.Database {
   try {
     mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
-    // Closing any descriptor of a file drops the process's locks on it, so an existing one is left alone.
-    if (!existsSync(path)) closeSync(openSync(path, 'a', 0o600));
     const db = new Database(path, { timeout: 0 });
+    // Only SQLite may open the file: closing any descriptor of it drops the locks of all the process's threads.
+    if (statSync(path).size === 0) chmodSync(path, 0o600);
     // SQLite's own busy timeout does not cover the switch to WAL, which processes race for on a first start.
     for (const deadline = Date.now() + OPEN_TIMEOUT_MS; ; Atomics.wait(pause, 0, 0, 5)) {
       try {

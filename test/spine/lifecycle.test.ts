@@ -1,4 +1,5 @@
 import { once } from 'node:events';
+import { readdirSync, statSync } from 'node:fs';
 import { request as httpRequest, type IncomingMessage } from 'node:http';
 import { join } from 'node:path';
 import Database from 'better-sqlite3';
@@ -43,6 +44,15 @@ describe.each(backends)('on $name', (backend) => {
       expect(announcementsIn(log, group_id).at(-1)?.type, group_id).toBe(`group.${state}`);
     }
   });
+});
+
+test('the data folder and every file in it are closed to other users', async () => {
+  const deployment = ownDeployment(embedded);
+  await deployment.start();
+  await deployment.sender().send(created({ id: 1 }));
+  const names = ['.', ...readdirSync(deployment.dataDir)];
+  expect(names).toEqual(expect.arrayContaining(['events.db', 'events.db-wal', 'store.db']));
+  expect(names.filter((name) => statSync(join(deployment.dataDir, name)).mode & 0o077)).toEqual([]);
 });
 
 test('a request that is half received at SIGTERM is stored, or told to come again', async () => {
