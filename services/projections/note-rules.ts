@@ -31,6 +31,20 @@ export const noteStateColumns = {
 
 const UNDATED = Number.MIN_SAFE_INTEGER;
 
+/** A note that no event has named yet. */
+export function blankState(source: string, id: number): NoteState {
+  return {
+    source,
+    id,
+    created_time: null,
+    created_event: null,
+    first_status: null,
+    verdict: null,
+    verdict_time: null,
+    deleted: 0,
+  };
+}
+
 export function idsIn(fact: NoteFact): number[] {
   if (fact.kind === 'created') return [fact.id];
   return fact.kind === 'verdict' ? fact.items.map(({ id }) => id) : fact.ids;

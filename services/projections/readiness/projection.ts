@@ -3,7 +3,7 @@ import type { Batch, Consumer } from '../../../lib/consumer/consumer.js';
 import { noteFact } from '../../../lib/providers/note-facts.js';
 import { createTables } from '../../../lib/store/migrate.js';
 import { indexKey } from '../../../lib/store/text.js';
-import { idsIn } from '../note-rules.js';
+import { blankState, idsIn } from '../note-rules.js';
 import { Rows } from '../rows.js';
 import { announce } from './announce.js';
 import { fold, type Readiness, type Sighting } from './fold.js';
@@ -11,19 +11,7 @@ import { toGroup } from './group.js';
 import { announcements, groups, parts, trackedNotes, type GroupRow, type TrackedNote } from './tables.js';
 
 function blankNote(source: string, id: number): TrackedNote {
-  return {
-    source,
-    id,
-    created_time: null,
-    created_event: null,
-    first_status: null,
-    verdict: null,
-    verdict_time: null,
-    deleted: 0,
-    part: null,
-    total: null,
-    last_event_at: null,
-  };
+  return { ...blankState(source, id), part: null, total: null, last_event_at: null };
 }
 
 function blankGroup(source: string, group_key: string): GroupRow {
