@@ -1,7 +1,7 @@
 import type { FastifyInstance } from 'fastify';
 import type { Config } from '../../lib/config/config.js';
 import { secretMatcher } from '../../lib/secret-matcher.js';
-import { sendProblem } from './problems.js';
+import { sendProblem } from '../../lib/problem.js';
 
 declare module 'fastify' {
   interface FastifyContextConfig {

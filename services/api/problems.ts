@@ -1,7 +1,7 @@
-import { STATUS_CODES } from 'node:http';
-import type { FastifyError, FastifyInstance, FastifyReply } from 'fastify';
+import type { FastifyError, FastifyInstance } from 'fastify';
 import type { Logger } from 'pino';
 import { Refusal, Unavailable, type RefusalKind } from '../../lib/errors.js';
+import { sendProblem } from '../../lib/problem.js';
 
 const STATUS_OF: Record<RefusalKind, number> = {
   invalid: 400,
@@ -11,12 +11,6 @@ const STATUS_OF: Record<RefusalKind, number> = {
   gone: 410,
   unprocessable: 422,
 };
-
-/** Answers with RFC 9457 problem details. */
-export function sendProblem(reply: FastifyReply, status: number, detail: string): FastifyReply {
-  const problem = { type: 'about:blank', title: STATUS_CODES[status], status, detail };
-  return reply.code(status).type('application/problem+json').send(problem);
-}
 
 export function answerErrorsAsProblems(app: FastifyInstance, logger: Logger): void {
   app.setNotFoundHandler((request, reply) =>

@@ -1,7 +1,7 @@
-import { STATUS_CODES } from 'node:http';
 import Fastify, { type FastifyInstance, type FastifyReply } from 'fastify';
 import { OperatorError } from '../../lib/errors.js';
 import { drain, listen } from '../../lib/listen.js';
+import { sendProblem } from '../../lib/problem.js';
 import type { Service, ServiceContext } from '../../lib/service.js';
 import { addHealthRoutes, problemsOf } from '../../lib/telemetry/health.js';
 import { Budget } from './body.js';
@@ -32,10 +32,7 @@ function answer(reply: FastifyReply, { outcome, challenge }: Receipt): void {
   else if (status === 200) void reply.send();
   else {
     if (status === 503) void reply.header('retry-after', RETRY_AFTER_SECONDS);
-    void reply
-      .code(status)
-      .type('application/problem+json')
-      .send({ title: STATUS_CODES[status], status, detail });
+    void sendProblem(reply, status, detail);
   }
 }
 

@@ -88,6 +88,13 @@ describe.each(backends)('the API on $name', (backend) => {
     await expectProblem(api().call('GET', '/notes/one'), 400, /id/);
   });
 
+  test('refuses an id that it would have to round, and a path that is not UTF-8', async () => {
+    for (const id of ['9007199254740993', '99999999999999999999', '1.5']) {
+      await expectProblem(api().call('GET', `/notes/${id}`), 400, /id/);
+    }
+    await expectProblem(api().call('GET', '/groups/%ff'), 400);
+  });
+
   test('asks for a source when several fit', async () => {
     await expectProblem(deployment().api().call('GET', '/notes'), 400, /source/);
     expect(await deployment().api('second').list('/notes')).toEqual([]);

@@ -7,6 +7,7 @@ import { ownDeployment, scaledOut } from '../support/backends.js';
 import { bytesOf, created, type Note } from '../support/events.js';
 import { readLog } from '../support/log.js';
 import { kafkaClient, withAdmin } from '../support/servers.js';
+import { waitFor } from '../support/wait.js';
 
 const registryUrl = scaledOut.servers?.registryUrl;
 
@@ -67,18 +68,31 @@ describe.skipIf(scaledOut.skip)("other teams' tools", () => {
     expect((await deployment.api().list<Note>('/notes')).map(({ id }) => id)).toEqual([1, 2]);
   });
 
-  test("a stranger's record in the topic is a dead letter, and lag tools see our offsets", async () => {
+  test("a stranger's transaction in the topic makes dead letters, and lag tools see our offsets", async () => {
     const deployment = ownDeployment(scaledOut);
     await deployment.start();
     await deployment.sender().send(created({ id: 1, group_id: 'file' }));
     const { partition } = (await readLog(deployment))[0]!;
-    const producer = kafkaClient(deployment.servers!).producer({ createPartitioner: () => () => partition });
+    const producer = kafkaClient(deployment.servers!).producer({
+      createPartitioner: () => () => partition,
+      transactionalId: deployment.namespace,
+      idempotent: true,
+    });
     await producer.connect();
-    await producer.send({ topic: deployment.topic, messages: [{ value: 'not Avro' }, { value: null }] });
+    const transaction = await producer.transaction();
+    await transaction.send({ topic: deployment.topic, messages: [{ value: 'not Avro' }, { value: null }] });
+    await transaction.commit();
     await producer.disconnect();
+    // The commit's marker takes an offset but is no record, and is the last thing in the partition.
+    await waitFor('the marker', async () => {
+      const ends = await withAdmin(deployment.servers!, (admin) => admin.fetchTopicOffsets(deployment.topic));
+      return ends.some(({ high }) => high === '4');
+    });
+    await deployment.api().caughtUp();
     await deployment.sender().send(created({ id: 2, group_id: 'file' }));
 
     await deployment.api().caughtUp();
+    await deployment.api().rebuild(['notes']);
     expect(await deployment.api().list('/notes')).toHaveLength(2);
     expect(await deployment.api().consumer('notes')).toMatchObject({ state: 'running', dead_letters: 2 });
     await withAdmin(deployment.servers!, async (admin) => {
@@ -89,7 +103,7 @@ describe.skipIf(scaledOut.skip)("other teams' tools", () => {
         });
         return offsets?.partitions.find((entry) => entry.partition === partition)?.offset;
       };
-      await expect.poll(committed, { timeout: 60_000 }).toBe('4');
+      await expect.poll(committed, { timeout: 60_000 }).toBe('5');
     });
   });
 });

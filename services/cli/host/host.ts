@@ -3,6 +3,7 @@ import type { Logger } from 'pino';
 import { AggregatorRegistry, collectDefaultMetrics, register } from 'prom-client';
 import type { Config } from '../../../lib/config/config.js';
 import { drain, listen } from '../../../lib/listen.js';
+import { sendProblem } from '../../../lib/problem.js';
 import { addHealthRoutes } from '../../../lib/telemetry/health.js';
 import { choose, THREADS } from './catalogue.js';
 import { startCrew, type Crew } from './crew.js';
@@ -22,6 +23,8 @@ function createAdminServer(crews: Crew[]): FastifyInstance {
   const admin = Fastify({
     routerOptions: { ignoreTrailingSlash: true, maxParamLength: LONGEST_URL },
     requestTimeout: 30_000,
+    frameworkErrors: (error, _request, reply) =>
+      void sendProblem(reply, error.statusCode ?? 400, error.message),
     http: { maxHeaderSize: LONGEST_URL },
   });
   admin.decorate('ingestUrl', () => crews.find(({ urls }) => urls.ingest)?.urls.ingest);
