@@ -1,5 +1,6 @@
 import { spawn } from 'node:child_process';
 import { randomInt } from 'node:crypto';
+import { createSocket } from 'node:dgram';
 import { once } from 'node:events';
 import { createServer } from 'node:net';
 import { Hopeless, waitFor } from '../support/wait.js';
@@ -76,23 +77,23 @@ export function startChild(command: string, args: string[], options: ChildOption
   };
 }
 
-const handedOut = new Set<number>();
-
 /**
  * A free loopback port from below the kernel's ephemeral range, so that no outgoing connection takes it
- * while its server is starting or stopped.
+ * while its server is starting or stopped. The UDP port of the same number stays bound until this process
+ * ends, which keeps it from being handed out again, here or in a test file that runs beside this one.
  */
 export async function freePort(): Promise<number> {
   for (;;) {
     const port = randomInt(12_000, 32_000);
-    if (handedOut.has(port)) continue;
-    handedOut.add(port);
-    const server = createServer().listen(port, '127.0.0.1');
+    const claim = createSocket('udp4').bind(port, '127.0.0.1').unref();
     try {
+      await once(claim, 'listening');
+      const server = createServer().listen(port, '127.0.0.1');
       await once(server, 'listening');
       await once(server.close(), 'close');
       return port;
     } catch (error) {
+      claim.close();
       if ((error as NodeJS.ErrnoException).code !== 'EADDRINUSE') throw error;
     }
   }
