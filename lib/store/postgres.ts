@@ -2,6 +2,7 @@ import pg from 'pg';
 import sql, { raw, type Sql } from 'sql-template-tag';
 import { describeError, OperatorError, Unavailable } from '../errors.js';
 import { binaryArray } from './postgres-array.js';
+import { evictSilentWriters } from './postgres-eviction.js';
 import { DataRefused, TableGone, type Store, type Transaction } from './store.js';
 import {
   baseType,
@@ -33,6 +34,10 @@ function classify(error: unknown): Error {
   if (/^(22|23|54)/.test(code)) return new DataRefused(describeError(error));
   if (code === '42P01') return new TableGone(describeError(error));
   return new Unavailable(`the store failed: ${describeError(error)}`, { cause: error });
+}
+
+function isLockTimeout(error: unknown): boolean {
+  return error instanceof Error && error.cause instanceof pg.DatabaseError && error.cause.code === '55P03';
 }
 
 function fail(error: unknown): never {
@@ -158,6 +163,8 @@ export async function openPostgresStore(url: string, schema: string): Promise<St
       // Dropping the connection rolls back too, and does not wait on one that has stalled.
       broken = error instanceof Unavailable;
       if (!broken) await session.query('rollback').catch(() => (broken = true));
+      // If this fails, the next wait for the lock ends here too.
+      if (isLockTimeout(error)) evictSilentWriters(pool, schema, LOCK_WAIT_MS).catch(() => undefined);
       throw error;
     } finally {
       client.release(broken);
