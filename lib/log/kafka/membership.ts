@@ -23,7 +23,10 @@ export interface MembershipOptions {
  * outage can cost the membership, and no offset is ever reset behind our back.
  */
 export class Membership {
-  /** Undefined until the first join, and kept through a lost connection: work never waits for the group. */
+  /**
+   * Undefined while it has no place in the group, which means every partition: work never waits for the group,
+   * whose rebalances can be held up again and again by members that are gone.
+   */
   assigned: number[] | undefined;
   /** The offsets to commit next, by partition. */
   unreported: ReadonlyMap<number, number> | undefined;
@@ -58,6 +61,7 @@ export class Membership {
     const state: { crash?: unknown; joined?: true } = {};
     const crashed = (error: unknown): void => {
       state.crash = error;
+      this.assigned = undefined;
       bell.ring();
     };
     consumer.on(consumer.events.CRASH, ({ payload }) => crashed(payload.error));
