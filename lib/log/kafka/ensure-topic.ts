@@ -3,6 +3,7 @@ import type { Logger } from 'pino';
 import { retryFor } from '../../async/retry.js';
 import type { KafkaSettings } from '../../config/kafka.js';
 import { describeError, OperatorError, Unavailable } from '../../errors.js';
+import { adviceOn } from './advice.js';
 import { Client } from './client.js';
 import { newTopic, unsafeSettings, type TopicNeeds } from './topic-rules.js';
 import { TopicAbsent, type Topology } from './topology.js';
@@ -68,7 +69,11 @@ export async function ensureTopic(
     if (faults.length > 0) throw new OperatorError(`topic ${topic.name} is unsafe: ${faults.join('; ')}`);
   } catch (error) {
     if (error instanceof OperatorError) throw error;
-    throw new OperatorError(`cannot use Kafka (HOOKLOG_KAFKA_BROKERS): ${describeError(error)}`);
+    const cause = describeError(error);
+    const advice = adviceOn(cause, settings);
+    throw new OperatorError(
+      `cannot use Kafka (HOOKLOG_KAFKA_BROKERS): ${cause}${advice ? `; ${advice}` : ''}`,
+    );
   } finally {
     client.cut();
     await admin.disconnect();
