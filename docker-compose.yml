@@ -57,6 +57,7 @@ services:
     environment:
       <<: *store-settings
       HOOKLOG_ADMIN_TOKEN_FILE: /secrets/admin/token
+      HOOKLOG_EGRESS_ALLOW: ${HOOKLOG_EGRESS_ALLOW:-}
       HOOKLOG_ENCRYPTION_KEY_FILE: /secrets/admin/encryption-key
     volumes:
       - source-secrets:/secrets/sources:ro
@@ -79,6 +80,20 @@ services:
   pages:
     <<: *service
     command: [start, pages]
+
+  fanout:
+    <<: *service
+    command: [start, fanout]
+    environment:
+      <<: *store-settings
+      HOOKLOG_ENCRYPTION_KEY_FILE: /secrets/admin/encryption-key
+      HOOKLOG_EGRESS_ALLOW: ${HOOKLOG_EGRESS_ALLOW:-}
+      HOOKLOG_SMTP_URL: ${HOOKLOG_SMTP_URL:-}
+      HOOKLOG_ALERT_EMAIL: ${HOOKLOG_ALERT_EMAIL:-}
+    volumes:
+      - source-secrets:/secrets/sources:ro
+      - store-secrets:/secrets/store:ro
+      - admin-secrets:/secrets/admin:ro
 
   # Runs before the others, and generates whichever secrets are not there yet.
   secrets:

@@ -1,5 +1,6 @@
 import { resolve } from 'node:path';
 import { OperatorError } from '../errors.js';
+import { readFanout, type FanoutSettings } from './fanout.js';
 import { readKafka, readRegistry, type KafkaSettings, type RegistrySettings } from './kafka.js';
 import { address, flag, integer, localUrl, matching, oneOf, url, type Address } from './parsers.js';
 import { Settings, type Environment } from './settings.js';
@@ -24,6 +25,7 @@ export interface Config {
   /** 32 bytes, in base64. */
   encryptionKey: string | undefined;
   sources: Source[];
+  fanout: FanoutSettings;
   maxBodyBytes: number;
   /** How much of each source's rejected requests is kept. 0 keeps none. */
   quarantineBytes: number;
@@ -64,6 +66,7 @@ export function parseConfig(environment: Environment): Config {
     readToken: settings.secret('READ_TOKEN', token),
     encryptionKey: settings.secret('ENCRYPTION_KEY', key),
     sources: readSources(settings),
+    fanout: readFanout(settings),
     maxBodyBytes: settings.get('MAX_BODY_BYTES', integer(1024, 64 * MIB)) ?? 5 * MIB,
     quarantineBytes: settings.get('QUARANTINE_BYTES', integer(0, 1024 * MIB)) ?? 64 * MIB,
     kafka: readKafka(settings),

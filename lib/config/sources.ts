@@ -1,7 +1,7 @@
 import { OperatorError } from '../errors.js';
 import { isProviderKind, providers } from '../providers/kinds.js';
 import type { ProviderKind } from '../providers/provider.js';
-import { oneOf, url } from './parsers.js';
+import { integer, oneOf, url } from './parsers.js';
 import type { Settings } from './settings.js';
 
 export interface AuthHeader {
@@ -18,10 +18,12 @@ export interface Source {
   authHeader: AuthHeader | undefined;
   apiUrl: string | undefined;
   apiToken: string | undefined;
+  /** Undefined for the provider's own limit. */
+  maxSubscriptions: number | undefined;
 }
 
 const KINDS = Object.keys(providers).filter(isProviderKind);
-const SOURCE_SETTING = /^SOURCE_(.+?)_(SECRET|KIND|AUTH_HEADER|API_URL|API_TOKEN)(_FILE)?$/;
+const SOURCE_SETTING = /^SOURCE_(.+?)_(SECRET|KIND|AUTH_HEADER|API_URL|API_TOKEN|MAX_SUBSCRIPTIONS)(_FILE)?$/;
 
 function authHeader(text: string): AuthHeader {
   const [, name, value] = /^([\w!#$%&'*+.^`|~-]+):\s*([\x20-\x7e]+)$/.exec(text) ?? [];
@@ -44,6 +46,7 @@ function readSource(settings: Settings, spelled: string): Source | undefined {
     authHeader: settings.secret(setting('AUTH_HEADER'), authHeader),
     apiUrl: settings.get(setting('API_URL'), url('http', 'https')),
     apiToken: settings.secret(setting('API_TOKEN'), String),
+    maxSubscriptions: settings.get(setting('MAX_SUBSCRIPTIONS'), integer(0, 10_000)),
   };
 
   if (!/^[A-Z0-9][A-Z0-9_-]{0,63}$/.test(spelled)) {

@@ -13,6 +13,7 @@ import { serveOpenApi } from './openapi.js';
 import { answerErrorsAsProblems } from './problems.js';
 import { consumerRoutes } from './routes/consumers.js';
 import { eventRoutes } from './routes/events.js';
+import { fanoutRoutes } from './routes/fanout.js';
 import { groupRoutes } from './routes/groups.js';
 import { noteRoutes } from './routes/notes.js';
 import { pageRoutes } from './routes/pages.js';
@@ -29,6 +30,7 @@ const routes: ((api: Api, context: ApiContext) => void | Promise<void>)[] = [
   groupRoutes,
   pageRoutes,
   eventRoutes,
+  fanoutRoutes,
   uploadRoutes,
   sourceRoutes,
   rejectedRoutes,
@@ -54,7 +56,7 @@ export async function startApi(service: ServiceContext, admin: FastifyInstance):
   await admin.register(
     async (scope) => {
       const api = scope.withTypeProvider<TypeBoxTypeProvider>();
-      requireTokens(api, config);
+      requireTokens(api, config, runtime.store);
       for (const add of routes) await add(api, context);
     },
     { prefix: '/api/v1' },

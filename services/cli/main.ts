@@ -2,6 +2,7 @@
 import { Command } from 'commander';
 import { describeError } from '../../lib/errors.js';
 import { version } from '../../lib/version.js';
+import { addFanoutCommands } from './fanout-commands.js';
 import { addHistoryCommands } from './history-commands.js';
 import type { Printing } from './output.js';
 import { printable } from './printable.js';
@@ -66,6 +67,7 @@ program
     (await import('./commands/gaps.js')).acceptGaps(consumer, options),
   );
 
+addFanoutCommands(program);
 addHistoryCommands(program);
 addRecoveryCommands(program);
 

@@ -29,6 +29,11 @@ export const catalogue: readonly Entry[] = [
     start: (context) => startProjection(context, projection),
   })),
   {
+    name: 'fanout',
+    thread: 'writers',
+    start: async (context) => (await import('../../fanout/index.js')).startFanout(context),
+  },
+  {
     name: 'api',
     thread: 'api',
     async start(context, admin) {

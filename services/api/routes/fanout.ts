@@ -1,0 +1,65 @@
+import type { TypeBoxTypeProvider } from '@fastify/type-provider-typebox';
+import {
+  allSubscriptions,
+  prepareFanout,
+  SUBSCRIPTION_STATUSES,
+  type Subscription,
+} from '../../fanout/index.js';
+import type { Api, ApiContext } from '../context.js';
+import { addGauges, type GaugeOf } from '../gauges.js';
+import { deliveryRoutes } from './deliveries.js';
+import { replayRoutes } from './replays.js';
+import { subscriptionTransferRoutes } from './subscription-transfer.js';
+import { subscriptionRoutes } from './subscriptions.js';
+
+function perSubscription(
+  name: string,
+  help: string,
+  of: (each: Subscription) => number,
+): GaugeOf<Subscription[]> {
+  return {
+    name,
+    help,
+    labelNames: ['subscription', 'source'],
+    samples: (all) => all.map((each) => [{ subscription: each.id, source: each.source }, of(each)]),
+  };
+}
+
+const gauges: GaugeOf<Subscription[]>[] = [
+  perSubscription('hooklog_subscription_backlog', 'Pending deliveries', ({ backlog }) => backlog),
+  perSubscription('hooklog_subscription_failing', '1 if its latest attempt failed', ({ failing_since }) =>
+    Number(failing_since !== null),
+  ),
+  perSubscription(
+    'hooklog_subscription_consecutive_failures',
+    'Deliveries that have failed in a row',
+    (each) => each.consecutive_failures,
+  ),
+  {
+    name: 'hooklog_subscriptions',
+    help: 'Subscriptions by status',
+    labelNames: ['status'],
+    samples: (all) =>
+      SUBSCRIPTION_STATUSES.map((status) => [
+        { status },
+        all.filter((each) => each.status === status).length,
+      ]),
+  },
+];
+
+/** Everything about subscriptions: their routes and their gauges. */
+export async function fanoutRoutes(api: Api, context: ApiContext): Promise<void> {
+  const { store } = context.runtime;
+  await prepareFanout(store);
+  addGauges(() => allSubscriptions(store), gauges);
+  await api.register(async (scope) => {
+    // Many clients name JSON as the type of every POST, also of one such as `pause` that has no body.
+    const parseJson = scope.getDefaultJsonParser('error', 'error');
+    scope.addContentTypeParser<string>('application/json', { parseAs: 'string' }, (request, text, done) =>
+      text === '' ? done(null, undefined) : void parseJson(request, text, done),
+    );
+    for (const add of [subscriptionRoutes, subscriptionTransferRoutes, deliveryRoutes, replayRoutes]) {
+      add(scope.withTypeProvider<TypeBoxTypeProvider>(), context);
+    }
+  });
+}

@@ -1,0 +1,69 @@
+import { Type } from '@sinclair/typebox';
+import { Refusal } from '../../../lib/errors.js';
+import { exportSubscriptions, importSubscriptions } from '../../fanout/index.js';
+import type { Api, ApiContext } from '../context.js';
+import { nullable, Time } from '../shapes.js';
+import { HeaderName, Kind, terms } from './subscription-shapes.js';
+
+const MOST_BYTES = 32 * 1024 * 1024;
+
+const Bundle = Type.Object({
+  hooklog_subscriptions: Type.Literal(1, { description: 'The version of this format' }),
+  subscriptions: Type.Array(
+    Type.Object({
+      id: Type.String({ pattern: '^[0-9a-f-]{36}$' }),
+      source: Type.String(),
+      kind: Kind,
+      ...terms,
+      from: Time,
+      created_at: Time,
+      auth_header_name: nullable(HeaderName),
+      encrypted_secrets: Type.String({ description: 'Only HOOKLOG_ENCRYPTION_KEY opens them' }),
+      token_hash: Type.String({ pattern: '^[0-9a-f]{64}$' }),
+      verified: Type.Boolean(),
+      paused: Type.Boolean(),
+      disabled: Type.Boolean(),
+      owed_since: nullable(Type.String({ description: 'An import replays history from this time' })),
+    }),
+  ),
+});
+
+export function subscriptionTransferRoutes(api: Api, { service, runtime, sources }: ApiContext): void {
+  const tags = ['subscriptions'];
+
+  api.get(
+    '/subscriptions/export',
+    {
+      schema: {
+        tags,
+        summary: 'All subscriptions, with their secrets still encrypted',
+        response: { 200: Bundle },
+      },
+    },
+    async () => ({ hooklog_subscriptions: 1 as const, subscriptions: await exportSubscriptions(runtime) }),
+  );
+
+  api.post(
+    '/subscriptions/import',
+    {
+      bodyLimit: MOST_BYTES,
+      schema: {
+        tags,
+        summary: 'Add the subscriptions of an export, under the same ids, secrets and tokens',
+        body: Bundle,
+        response: { 200: Type.Object({ imported: Type.Integer(), skipped: Type.Integer() }) },
+      },
+    },
+    async ({ body: { subscriptions } }) => {
+      const known = await sources.list();
+      for (const { id, source, kind } of subscriptions) {
+        if (known.some((each) => each.name === source && each.kind === kind)) continue;
+        throw new Refusal(
+          'unprocessable',
+          `subscription ${id}: declare source ${source}, of kind ${kind}, first`,
+        );
+      }
+      return importSubscriptions(runtime, service.config, subscriptions);
+    },
+  );
+}

@@ -1,0 +1,165 @@
+import { Type } from '@sinclair/typebox';
+import { Refusal } from '../../../lib/errors.js';
+import { isProviderKind } from '../../../lib/providers/kinds.js';
+import {
+  listSubscriptions,
+  showSubscription,
+  SUBSCRIPTION_STATUSES,
+  Subscriptions,
+} from '../../fanout/index.js';
+import { ownable } from '../auth.js';
+import type { Api, ApiContext } from '../context.js';
+import { listOf, oneOf, paging } from '../shapes.js';
+import {
+  Attempt,
+  AuthHeader,
+  ofSubscription,
+  onlyFieldsOf,
+  Subscription,
+  terms,
+} from './subscription-shapes.js';
+
+const Changes = Type.Partial(Type.Object({ ...terms, auth_header: AuthHeader }));
+const Creation = Type.Object({
+  ...Changes.properties,
+  name: terms.name,
+  url: terms.url,
+  source: Type.String(),
+  from: Type.Optional(Type.String({ description: '`now` (the default), `beginning`, or a time' })),
+});
+const Rotation = Type.Object({
+  at_once: Type.Optional(
+    Type.Boolean({ description: 'Stop signing with the old secret now, not in 24 hours' }),
+  ),
+});
+
+const secret = Type.String({ description: 'Signs its deliveries. It is not shown again' });
+const token = Type.String({ description: 'Opens this subscription and no other. It is not shown again' });
+const Probed = Type.Object({ ...Subscription.properties, ok: Type.Boolean(), attempt: Attempt });
+
+export function subscriptionRoutes(api: Api, { service, runtime, sources }: ApiContext): void {
+  const subscriptions = new Subscriptions(runtime, service.config);
+  const tags = ['subscriptions'];
+  const one = { tags, params: ofSubscription, response: { 200: Subscription } };
+
+  api.post(
+    '/subscriptions',
+    {
+      ...onlyFieldsOf(Creation),
+      schema: {
+        tags,
+        summary: "Subscribe a URL to a source's events",
+        body: Creation,
+        response: { 201: Type.Object({ ...Subscription.properties, secret, token }) },
+      },
+    },
+    async ({ body }, reply) => {
+      const known = await sources.list();
+      const kind = known.find(({ name }) => name === body.source)?.kind ?? '';
+      if (!isProviderKind(kind)) {
+        const names = known.map(({ name }) => name).join(', ');
+        throw new Refusal(
+          'unprocessable',
+          `no source is called ${JSON.stringify(body.source)}; there are: ${names}`,
+        );
+      }
+      const created = await subscriptions.create(body, kind);
+      return reply.code(201).send(created);
+    },
+  );
+
+  api.get(
+    '/subscriptions',
+    {
+      schema: {
+        tags,
+        summary: 'List subscriptions, oldest first',
+        querystring: Type.Object({
+          source: Type.Optional(Type.String()),
+          status: Type.Optional(oneOf(SUBSCRIPTION_STATUSES)),
+          ...paging,
+        }),
+        response: { 200: listOf(Subscription) },
+      },
+    },
+    ({ query }) => listSubscriptions(runtime.store, query),
+  );
+
+  api.get(
+    '/subscriptions/:id',
+    { ...ownable, schema: { ...one, summary: 'Show a subscription' } },
+    ({ params }) => showSubscription(runtime.store, params.id),
+  );
+
+  api.patch(
+    '/subscriptions/:id',
+    { ...onlyFieldsOf(Changes), schema: { ...one, summary: 'Change a subscription', body: Changes } },
+    ({ params, body }) => subscriptions.update(params.id, body),
+  );
+
+  api.delete(
+    '/subscriptions/:id',
+    {
+      schema: {
+        tags,
+        params: ofSubscription,
+        summary: 'Delete a subscription, its backlog and its log',
+        response: { 204: Type.Null() },
+      },
+    },
+    async ({ params }, reply) => {
+      await subscriptions.remove(params.id);
+      return reply.code(204).send(null);
+    },
+  );
+
+  api.post(
+    '/subscriptions/:id/pause',
+    { ...ownable, schema: { ...one, summary: 'Stop sending, and keep the backlog' } },
+    ({ params }) => subscriptions.pause(params.id),
+  );
+
+  api.post(
+    '/subscriptions/:id/resume',
+    { ...ownable, schema: { ...one, summary: 'Send again after a pause, or after being disabled' } },
+    ({ params }) => subscriptions.resume(params.id),
+  );
+
+  for (const [action, summary] of [
+    ['verify', 'Send the challenge again; for a provider that has none, the ping'],
+    ['test', "Send the provider's ping or challenge, and show the answer"],
+  ]) {
+    api.post(
+      `/subscriptions/:id/${action}`,
+      { ...ownable, schema: { ...one, summary, response: { 200: Probed } } },
+      ({ params }) => subscriptions.probe(params.id),
+    );
+  }
+
+  api.post(
+    '/subscriptions/:id/rotate-secret',
+    {
+      ...ownable,
+      ...onlyFieldsOf(Rotation),
+      schema: {
+        ...one,
+        summary: 'Replace the signing secret',
+        body: Rotation,
+        response: { 200: Type.Object({ ...Subscription.properties, secret }) },
+      },
+    },
+    ({ params, body }) => subscriptions.rotateSecret(params.id, body.at_once ?? false),
+  );
+
+  api.post(
+    '/subscriptions/:id/rotate-token',
+    {
+      schema: {
+        ...one,
+        summary: "Replace the subscribing team's token",
+        response: { 200: Type.Object({ ...Subscription.properties, token }) },
+      },
+    },
+    ({ params }) => subscriptions.rotateToken(params.id),
+  );
+}

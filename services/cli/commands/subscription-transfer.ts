@@ -1,0 +1,37 @@
+import { readFile, writeFile } from 'node:fs/promises';
+import { describeError, OperatorError } from '../../../lib/errors.js';
+import { counted, print, printJson, type Printing } from '../output.js';
+import { connect } from './subscriptions.js';
+
+export async function exportTo(file: string, { json }: Printing): Promise<void> {
+  const bundle = await connect().json<{ subscriptions: unknown[] }>('GET', '/subscriptions/export');
+  await writeFile(file, `${JSON.stringify(bundle, null, 2)}\n`, {
+    mode: 0o600,
+    flag: 'wx',
+    flush: true,
+  }).catch((error: unknown) => {
+    throw new OperatorError(`cannot write ${file}: ${describeError(error)}`);
+  });
+  const exported = bundle.subscriptions.length;
+  if (json) printJson({ exported });
+  else
+    print(
+      `Wrote ${counted(exported, 'subscription')} to ${file}. Importing them needs the same HOOKLOG_ENCRYPTION_KEY.`,
+    );
+}
+
+export async function importFrom(file: string, { json }: Printing): Promise<void> {
+  let body: unknown;
+  try {
+    body = JSON.parse(new TextDecoder('utf-8', { fatal: true }).decode(await readFile(file)));
+  } catch (error) {
+    throw new OperatorError(`cannot read ${file}: ${describeError(error)}`);
+  }
+  const answer = await connect().json<{ imported: number; skipped: number }>(
+    'POST',
+    '/subscriptions/import',
+    { body },
+  );
+  if (json) printJson(answer);
+  else print(`Imported ${counted(answer.imported, 'subscription')}; ${answer.skipped} already here.`);
+}

@@ -1,0 +1,81 @@
+import { randomUUID } from 'node:crypto';
+import type { Logger } from 'pino';
+import { Counter } from 'prom-client';
+import { Bell } from '../../../lib/async/bell.js';
+import { Mutex } from '../../../lib/async/mutex.js';
+import { supervise, type Loop } from '../../../lib/async/supervise.js';
+import { groupBy } from '../../../lib/collections.js';
+import type { Lane } from './lane.js';
+import type { Leases } from './leases.js';
+import type { Report } from './record.js';
+
+/** Results gather for this long, which is also about how many of them a crash has sent twice. */
+const GATHER_MS = 50;
+const IDLE_MS = 60_000;
+
+const attempts = new Counter({
+  name: 'hooklog_delivery_attempts_total',
+  help: 'Recorded attempts, by what they left the delivery as: delivered, pending or failed',
+  labelNames: ['result'],
+});
+
+/** Writes the results of all of a worker's lanes together. A batch that fails is kept and tried again. */
+export class Recorder {
+  readonly loop: Loop;
+  readonly #bell = new Bell();
+  readonly #flushing = new Mutex();
+  #batch: { id: string; reports: Map<number, Report & { lane: Lane }> } | undefined;
+
+  constructor(
+    private readonly leases: Leases,
+    private readonly lanes: ReadonlyMap<number, Lane>,
+    private readonly logger: Logger,
+  ) {
+    this.loop = supervise(logger, async (signal) => {
+      if (!this.#batch) await this.#bell.wait(IDLE_MS, signal);
+      await this.flush();
+      await new Bell().wait(GATHER_MS, signal);
+    });
+  }
+
+  wake(): void {
+    this.#bell.ring();
+  }
+
+  /** Records every result that there is now. */
+  flush(): Promise<void> {
+    return this.#flushing.run(async () => {
+      await this.#write();
+      const reports = [...this.lanes.values()]
+        .map((lane) => ({ lane, results: lane.takeResults(), nextSendAt: lane.nextSendAt }))
+        .filter(({ results }) => results.length > 0);
+      if (reports.length === 0) return;
+      this.#batch = { id: randomUUID(), reports: new Map(reports.map((each) => [each.lane.num, each])) };
+      await this.#write();
+    });
+  }
+
+  /** Forgets the results of a lane that has lost its lease. */
+  forget(lane: Lane): void {
+    this.#batch?.reports.delete(lane.num);
+  }
+
+  async #write(): Promise<void> {
+    if (!this.#batch) return;
+    const { reports } = this.#batch;
+    const disabled = await this.leases.record(this.#batch);
+    this.#batch = undefined;
+    for (const { num, id, last_error } of disabled) {
+      reports.get(num)?.lane.suspend();
+      this.logger.warn(
+        { subscription: id, error: last_error },
+        'a subscription kept failing and is disabled',
+      );
+    }
+    for (const { lane, results } of reports.values()) {
+      for (const [result, { length }] of groupBy(results, ({ row }) => row.status))
+        attempts.inc({ result }, length);
+      lane.recorded(results);
+    }
+  }
+}

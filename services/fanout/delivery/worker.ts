@@ -1,0 +1,203 @@
+import type { Logger } from 'pino';
+import { Bell } from '../../../lib/async/bell.js';
+import { within } from '../../../lib/async/deadline.js';
+import { supervise, type Loop } from '../../../lib/async/supervise.js';
+import { describeError } from '../../../lib/errors.js';
+import type { Store } from '../../../lib/store/store.js';
+import type { Guard } from '../guard.js';
+import { subscriptions, type SubscriptionRow } from '../tables.js';
+import type { Vault } from '../vault.js';
+import { Lane, type LaneContext } from './lane.js';
+import { Leases, RENEW_EVERY_MS, type Prospect } from './leases.js';
+import { MessageCache } from './message-cache.js';
+import { Recorder } from './recorder.js';
+
+const IDLE_MS = 500;
+/** Another process may queue for a subscription that this one holds, and has no way to say so. */
+const HOLDING_MS = 25;
+/** A lease is kept this long after its last delivery, so that steady traffic pays for no claims. */
+const LINGER_MS = 3000;
+/** Long enough for another worker to pick up what this one has let go. */
+const HANDOVER_MS = 2000;
+const DRAIN_MS = 10_000;
+const LAST_WRITE_MS = 5000;
+
+export interface WorkerParts {
+  store: Store;
+  vault: Vault;
+  guard: Guard;
+  logger: Logger;
+}
+
+function hasWork({ newest_live, newest_replayed, due_at }: Prospect, now: number): boolean {
+  return newest_live !== null || newest_replayed !== null || (due_at ?? Infinity) <= now;
+}
+
+/** Leases whole subscriptions while they have something to send, and runs a lane for each. */
+export class Worker {
+  readonly #leases: Leases;
+  readonly #lanes = new Map<number, Lane>();
+  /** Subscriptions that are left to others, and until when. */
+  readonly #shunned = new Map<number, number>();
+  readonly #bell = new Bell();
+  readonly #recorder: Recorder;
+  readonly #laneContext: LaneContext;
+  readonly #loop: Loop;
+  #renewedAt = -Infinity;
+  #readFailure: Error | undefined;
+  #stopping = false;
+
+  constructor(private readonly parts: WorkerParts) {
+    const { store, logger } = parts;
+    this.#leases = new Leases(store);
+    this.#recorder = new Recorder(this.#leases, this.#lanes, logger.child({ task: 'results' }));
+    this.#laneContext = {
+      db: store,
+      cache: new MessageCache(store),
+      onResult: () => this.#recorder.wake(),
+      onReadFailure: (error) => (this.#readFailure = error as Error),
+    };
+    this.#loop = supervise(logger.child({ task: 'delivery' }), (signal) => this.#step(signal));
+  }
+
+  get owner(): string {
+    return this.#leases.owner;
+  }
+
+  /** Deliveries have been queued. */
+  wake(): void {
+    this.#bell.ring();
+  }
+
+  problem(): string | undefined {
+    return this.#loop.problem() ?? this.#recorder.loop.problem();
+  }
+
+  /** Gives requests under way a while to end, records what came of them, and frees the subscriptions at once. */
+  async stop(): Promise<void> {
+    this.#stopping = true;
+    const lanes = (): Lane[] => [...this.#lanes.values()];
+    for (const lane of lanes()) lane.suspend();
+    const deadline = Date.now() + DRAIN_MS;
+    while (Date.now() < deadline && lanes().some(({ inFlight }) => inFlight > 0)) {
+      await new Bell().wait(HOLDING_MS);
+    }
+    const finish = async (): Promise<void> => {
+      await Promise.all([this.#loop.stop(), this.#recorder.loop.stop()]);
+      await this.#recorder.flush();
+      await Promise.all(lanes().map((lane) => this.#drop(lane)));
+      await this.#leases.resign();
+    };
+    await within(LAST_WRITE_MS, finish()).catch((error: unknown) =>
+      this.parts.logger.warn(`the last attempts will be made again: ${describeError(error)}`),
+    );
+    await Promise.all(lanes().map((lane) => this.#drop(lane)));
+  }
+
+  async #step(signal: AbortSignal): Promise<void> {
+    const began = performance.now();
+    const prospects = await this.#leases.survey();
+    const surveyMs = performance.now() - began;
+    const due = performance.now() > this.#renewedAt + RENEW_EVERY_MS;
+    if (due && prospects.length + this.#lanes.size > 0) await this.#renew(prospects);
+    await this.#claim(prospects);
+    await this.#steer(prospects);
+    const released = await this.#release();
+
+    const failure = this.#readFailure;
+    this.#readFailure = undefined;
+    if (failure) throw failure;
+    // What was queued just before a release is found by looking once more.
+    if (released) return;
+    await this.#bell.wait(
+      this.#lanes.size > 0 ? Math.min(HOLDING_MS + 5 * surveyMs, IDLE_MS) : IDLE_MS,
+      signal,
+    );
+  }
+
+  async #renew(prospects: Prospect[]): Promise<void> {
+    // A worker with the wrong key gets no further: it neither counts as a worker nor claims anything.
+    await this.parts.vault.checkAgainst(this.parts.store);
+    const began = performance.now();
+    const { held, sendUntil, workers } = await this.#leases.renew([...this.#lanes.keys()]);
+    this.#renewedAt = began;
+    const kept = new Set(held);
+    for (const lane of this.#lanes.values()) {
+      if (kept.has(lane.num)) lane.sendUntil = sendUntil;
+      else await this.#drop(lane);
+    }
+
+    // Only a subscription that is behind anyway is worth the pause of a handover.
+    const share = Math.ceil(prospects.filter(({ owner }) => owner !== null).length / workers);
+    const staying = [...this.#lanes.values()].filter(({ leaving }) => !leaving);
+    const excess = workers > 1 ? Math.max(staying.length - Math.max(share, 1), 0) : 0;
+    for (const lane of staying.filter(({ hasBacklog }) => hasBacklog).slice(0, excess)) lane.leaving = true;
+  }
+
+  async #claim(prospects: Prospect[]): Promise<void> {
+    const now = Date.now();
+    for (const [num, until] of this.#shunned) if (until < now) this.#shunned.delete(num);
+    const wanted = prospects
+      .filter((each) => hasWork(each, now) && this.#leases.isFree(each, now))
+      .map(({ num }) => num)
+      .filter((num) => !this.#lanes.has(num) && !this.#shunned.has(num));
+    if (wanted.length === 0 || this.#stopping) return;
+    const { held, sendUntil } = await this.#leases.claim(wanted);
+    for (const row of held) {
+      const lane = new Lane(row, this.#laneContext);
+      lane.sendUntil = sendUntil;
+      this.#lanes.set(row.num, lane);
+      await this.#equip(lane, row);
+    }
+  }
+
+  /** Tells each lane what has changed and what waits. */
+  async #steer(prospects: Prospect[]): Promise<void> {
+    const active = new Map(prospects.map((prospect) => [prospect.num, prospect]));
+    for (const lane of this.#lanes.values()) {
+      const prospect = active.get(lane.num);
+      if (!prospect || lane.leaving) {
+        lane.suspend();
+        continue;
+      }
+      if (prospect.revision > (lane.revision ?? -1)) {
+        lane.suspend();
+        const [row] = await this.parts.store.find(subscriptions, [{ num: lane.num }]);
+        // A row that has changed again may no longer be active, which the next survey tells.
+        if (row?.revision === prospect.revision && row.owner === this.owner) await this.#equip(lane, row);
+      }
+      lane.see(prospect);
+    }
+  }
+
+  async #equip(lane: Lane, row: SubscriptionRow): Promise<void> {
+    const { vault, guard, logger } = this.parts;
+    const { Endpoint } = await import('../endpoint.js');
+    try {
+      if (!this.#stopping) lane.adopt(row, new Endpoint(row, vault.open(row), guard));
+    } catch (error) {
+      logger.error({ subscription: row.id }, `cannot send: ${describeError(error)}`);
+      lane.leaving = true;
+    }
+  }
+
+  async #release(): Promise<boolean> {
+    const now = Date.now();
+    const done = [...this.#lanes.values()].filter(
+      (lane) => lane.isEmpty && (lane.revision === undefined || now > lane.busyAt + LINGER_MS),
+    );
+    if (done.length === 0) return false;
+    for (const lane of done) {
+      if (lane.leaving) this.#shunned.set(lane.num, now + HANDOVER_MS);
+      await this.#drop(lane);
+    }
+    await this.#leases.release(done.map(({ num }) => num));
+    return true;
+  }
+
+  async #drop(lane: Lane): Promise<void> {
+    this.#lanes.delete(lane.num);
+    this.#recorder.forget(lane);
+    await lane.abandon();
+  }
+}

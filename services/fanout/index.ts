@@ -1,0 +1,78 @@
+import { Bell } from '../../lib/async/bell.js';
+import { supervise, type Loop } from '../../lib/async/supervise.js';
+import type { FanoutSettings } from '../../lib/config/fanout.js';
+import type { Runtime } from '../../lib/consumer/consumer.js';
+import { register } from '../../lib/consumer/generations.js';
+import { startConsumer } from '../../lib/consumer/run.js';
+import { OperatorError } from '../../lib/errors.js';
+import type { Service, ServiceContext } from '../../lib/service.js';
+import type { Store } from '../../lib/store/store.js';
+import { Worker } from './delivery/worker.js';
+import { dispatcher } from './dispatcher.js';
+import { Guard } from './guard.js';
+import { sendNotice } from './notices.js';
+import { clearDeleted, prune } from './prune.js';
+import { startFeeder } from './replay/feeder.js';
+import { NO_KEY, Vault } from './vault.js';
+
+export { deliveriesOfEvent, listDeliveries, type DeliveryView, type EventDelivery } from './delivery-log.js';
+export type { Rule } from './filter.js';
+export { Replays, type Replay } from './replay/replays.js';
+export { Subscriptions, type Probed } from './subscriptions/manage.js';
+export { allSubscriptions, listSubscriptions, showSubscription } from './subscriptions/queries.js';
+export { SUBSCRIPTION_STATUSES, subscriptionOfToken, type Subscription } from './subscriptions/queries.js';
+export { exportSubscriptions, importSubscriptions } from './subscriptions/transfer.js';
+export { DELIVERY_STATUSES, REPLAY_STATES } from './tables.js';
+
+const DAY_MS = 86_400_000;
+const PRUNE_EVERY_MS = 3_600_000;
+const CLEAR_EVERY_MS = 5000;
+const NOTICES_EVERY_MS = 1000;
+
+/** Makes the tables, so that the API can take subscriptions before the service has run. */
+export function prepareFanout(store: Store): Promise<void> {
+  return register(store, dispatcher);
+}
+
+function startChores({ store, logger }: Runtime, { retentionDays, mail }: FanoutSettings): Loop[] {
+  let prunedAt = 0;
+  const tidying = supervise(logger.child({ task: 'pruning' }), async (signal) => {
+    if (await clearDeleted(store)) return;
+    if (Date.now() > prunedAt + PRUNE_EVERY_MS) {
+      await prune(store, Date.now() - retentionDays * DAY_MS, signal);
+      prunedAt = Date.now();
+    }
+    await new Bell().wait(CLEAR_EVERY_MS, signal);
+  });
+  if (!mail) return [tidying];
+  const noticing = supervise(logger.child({ task: 'notices' }), async (signal) => {
+    if (!(await sendNotice(store, mail, logger, Date.now()))) await new Bell().wait(NOTICES_EVERY_MS, signal);
+  });
+  return [tidying, noticing];
+}
+
+export async function startFanout(context: ServiceContext): Promise<Service> {
+  const { encryptionKey, fanout } = context.config;
+  if (encryptionKey === undefined) throw new OperatorError(NO_KEY);
+  const runtime = await context.runtime();
+  const { store, logger } = runtime;
+  await prepareFanout(store);
+
+  const worker = new Worker({
+    store,
+    logger,
+    vault: new Vault(encryptionKey),
+    guard: new Guard(fanout.egressAllow),
+  });
+  const consumer = await startConsumer(runtime, dispatcher, () => worker.wake());
+  const loops = [startFeeder(runtime, worker), ...startChores(runtime, fanout)];
+  return {
+    async problems(): Promise<string[]> {
+      const problem = worker.problem();
+      return [...(await consumer.problems()), ...(problem === undefined ? [] : [`fanout: ${problem}`])];
+    },
+    async stop(): Promise<void> {
+      await Promise.all([consumer, worker, ...loops].map((part) => part.stop()));
+    },
+  };
+}

@@ -1,0 +1,98 @@
+import { senderRules } from '../../lib/providers/outbound.js';
+import type { DeliveryStatus, SubscriptionRow } from './tables.js';
+
+const JITTER = 0.1;
+const SNIPPET_LENGTH = 512;
+const LONGEST_RETRY_AFTER_MS = 3 * 3_600_000;
+
+/** What came of one request. */
+export interface Attempt {
+  at: number;
+  latencyMs: number;
+  /** Null if no answer came. */
+  status: number | null;
+  /** The start of the answer. */
+  text: string | null;
+  /** Why no answer came. */
+  error: string | null;
+  blocked: boolean;
+  retryAfter: string | undefined;
+}
+
+export interface Fate {
+  status: DeliveryStatus;
+  nextAttemptAt: number | null;
+}
+
+type Terms = Pick<SubscriptionRow, 'kind' | 'retry_schedule'>;
+
+export function timeoutSecondsOf(row: Pick<SubscriptionRow, 'kind' | 'timeout_seconds'>): number {
+  return row.timeout_seconds ?? senderRules[row.kind].timeoutSeconds;
+}
+
+export function retrySecondsOf({ kind, retry_schedule }: Terms): number[] {
+  return retry_schedule === null
+    ? [...senderRules[kind].retrySeconds]
+    : (JSON.parse(retry_schedule) as number[]);
+}
+
+/** One line on why an attempt failed; null if it did not. */
+export function failureOf({ status, error }: Attempt): string | null {
+  if (status === null) return error;
+  if (status >= 200 && status < 300) return null;
+  return status >= 300 && status < 400 ? `HTTP ${status}: redirects are not followed` : `HTTP ${status}`;
+}
+
+export function snippetOf({ text }: Attempt): string | null {
+  return text && text.slice(0, SNIPPET_LENGTH).toWellFormed();
+}
+
+/** `Retry-After` is seconds or a date. Anything else asks for nothing. */
+function askedDelayMs(retryAfter: string | undefined, now: number): number {
+  const text = retryAfter?.trim() ?? '';
+  const asked = /^\d+$/.test(text) ? Number(text) * 1000 : Date.parse(text) - now;
+  return Math.min(asked || 0, LONGEST_RETRY_AFTER_MS);
+}
+
+/** What becomes of a delivery after `attempt`, which followed `earlier` others. `random` is from 0 to 1. */
+export function fateOf(terms: Terms, attempt: Attempt, earlier: number, random: number): Fate {
+  if (failureOf(attempt) === null) return { status: 'delivered', nextAttemptAt: null };
+  const rules = senderRules[terms.kind];
+  const retried =
+    attempt.status === null
+      ? !attempt.blocked || rules.retriesBlockedAddress
+      : rules.retriesStatus(attempt.status);
+  const seconds = retrySecondsOf(terms)[earlier];
+  if (!retried || seconds === undefined) return { status: 'failed', nextAttemptAt: null };
+
+  const now = attempt.at + attempt.latencyMs;
+  const delayMs = Math.max(seconds * 1000 * (1 + JITTER * random), askedDelayMs(attempt.retryAfter, now));
+  return { status: 'pending', nextAttemptAt: Math.round(now + delayMs) };
+}
+
+export type Health = Pick<
+  SubscriptionRow,
+  | 'kind'
+  | 'disabled'
+  | 'consecutive_failures'
+  | 'failing_since'
+  | 'last_error'
+  | 'last_error_at'
+  | 'last_success_at'
+>;
+
+/** Brings a subscription's run of failures up to date with one more result, in place. */
+export function noteResult(health: Health, status: DeliveryStatus, failure: string | null, at: number): void {
+  if (status === 'delivered') {
+    health.consecutive_failures = 0;
+    health.failing_since = null;
+    health.last_success_at = at;
+    return;
+  }
+  health.failing_since ??= at;
+  health.last_error = failure;
+  health.last_error_at = at;
+  if (status === 'failed' && ++health.consecutive_failures >= senderRules[health.kind].disablesAfter) {
+    health.disabled = 1;
+  }
+}

@@ -1,0 +1,87 @@
+import sql from 'sql-template-tag';
+import type { LoggedEvent } from '../../lib/log/event.js';
+import type { Queries, Transaction } from '../../lib/store/store.js';
+import { chunks, counters, messages, type ChunkRow, type MessageRow } from './tables.js';
+
+/** No chunk reaches further than this from its first message, so the chunk of any message is quick to find. */
+export const CHUNK_SPAN = 256;
+export const CHUNK_BYTES = 1024 * 1024;
+
+export type Outgoing = Pick<LoggedEvent, 'partition' | 'offset' | 'id' | 'type' | 'receivedAt' | 'body'>;
+
+export interface Addressed {
+  event: Outgoing;
+  subscriptions: number[];
+}
+
+type Counter = 'message' | 'subscription';
+
+export async function nextNumber(db: Queries, name: Counter): Promise<number> {
+  return (await db.find(counters, [{ name }]))[0]?.next_value ?? 1;
+}
+
+/** The first of `count` new numbers. The caller holds the dispatcher's lock. */
+export async function takeNumbers(tx: Transaction, name: Counter, count: number): Promise<number> {
+  const first = await nextNumber(tx, name);
+  await tx.write(counters, [{ name, next_value: first + count }], 'replace');
+  return first;
+}
+
+export function seqsOf({ first_seq, members }: ChunkRow): number[] {
+  return (JSON.parse(members) as number[]).map((distance) => first_seq + distance);
+}
+
+export function chunkWith(chunk: Omit<ChunkRow, 'members' | 'waiting'>, seqs: number[]): ChunkRow {
+  const { subscription, first_seq, replay, bytes } = chunk;
+  const members = JSON.stringify(seqs.map((seq) => seq - first_seq));
+  return { subscription, first_seq, replay, bytes, members, waiting: seqs.length };
+}
+
+/** Every subscription's chunks that may hold a message from `first` to `last`. */
+export function chunksAround(db: Queries, first: number, last: number): Promise<ChunkRow[]> {
+  return db.all(sql`select * from delivery_queue where subscription in (select num from subscriptions)
+    and first_seq > ${first - CHUNK_SPAN} and first_seq <= ${last}`);
+}
+
+/** Stores each body once, and a delivery for each of its subscriptions. The caller holds the dispatcher's lock. */
+export async function enqueue(
+  tx: Transaction,
+  addressed: Addressed[],
+  { replay, now }: { replay: string | null; now: number },
+): Promise<void> {
+  if (addressed.length === 0) return;
+  const first = await takeNumbers(tx, 'message', addressed.length);
+  const drafts: (Omit<ChunkRow, 'members' | 'waiting'> & { seqs: number[] })[] = [];
+  const open = new Map<number, (typeof drafts)[number]>();
+  const rows = addressed.map(({ event, subscriptions }, index): MessageRow => {
+    const [seq, size] = [first + index, event.body.length];
+    for (const subscription of subscriptions) {
+      let draft = open.get(subscription);
+      if (!draft || seq - draft.first_seq >= CHUNK_SPAN || draft.bytes + size > CHUNK_BYTES) {
+        draft = { subscription, first_seq: seq, replay, bytes: 0, seqs: [] };
+        open.set(subscription, draft);
+        drafts.push(draft);
+      }
+      draft.seqs.push(seq);
+      draft.bytes += size;
+    }
+    return {
+      seq,
+      log_partition: event.partition,
+      log_offset: event.offset,
+      event_id: event.id,
+      type: event.type,
+      received_at: event.receivedAt,
+      queued_at: now,
+      replay,
+      size,
+      body: event.body,
+    };
+  });
+  await tx.write(messages, rows, 'fail');
+  await tx.write(
+    chunks,
+    drafts.map((draft) => chunkWith(draft, draft.seqs)),
+    'fail',
+  );
+}

@@ -1,0 +1,197 @@
+import { randomBytes } from 'node:crypto';
+import { setImmediate } from 'node:timers/promises';
+import sql, { type Sql } from 'sql-template-tag';
+import { retryFor } from '../../../lib/async/retry.js';
+import { sum } from '../../../lib/collections.js';
+import type { Runtime } from '../../../lib/consumer/consumer.js';
+import { Refusal } from '../../../lib/errors.js';
+import { mapPage, page, type Page, type PageRequest } from '../../../lib/store/paging.js';
+import type { Transaction } from '../../../lib/store/store.js';
+import { isoTime } from '../../../lib/time.js';
+import { dispatched, hasReached, lockDispatcher, type LogEnds } from '../dispatcher.js';
+import { checkRules, type Rule } from '../filter.js';
+import { findSubscription } from '../subscriptions/queries.js';
+import { instantOf } from '../subscriptions/terms.js';
+import { replays, type ReplayRow, type SubscriptionRow } from '../tables.js';
+import { History, lengthOf, nextStretch, type Scope, type Stretch } from './history.js';
+
+const MOST_RUNNING = 10;
+/** A count reads the events themselves for this long, and then settles for the index. */
+const EXACT_COUNT_MS = 1000;
+const EXACT_COUNT_RECORDS = 50_000;
+const CATCH_UP_MS = 5000;
+
+export interface ReplayRequest {
+  since?: string;
+  until?: string;
+  events?: unknown;
+  only_failed?: boolean;
+}
+
+export interface Replay {
+  id: string;
+  state: ReplayRow['state'];
+  since: string | null;
+  until: string | null;
+  events: Rule[] | null;
+  only_failed: boolean;
+  read: number;
+  total: number | null;
+  queued: number;
+  waiting: number;
+  problem: string | null;
+  created_at: string;
+  finished_at: string | null;
+}
+
+type Counted = ReplayRow & { waiting: number };
+
+function replaysOf(num: number): Sql {
+  return sql`select replays.*, (select coalesce(sum(waiting), 0) from delivery_queue
+      where delivery_queue.subscription = ${num} and replay is not null and replay = replays.id) as waiting
+    from replays where subscription = ${num}`;
+}
+
+function toReplay(row: Counted): Replay {
+  const stretches = JSON.parse(row.stretches ?? 'null') as Stretch[] | null;
+  return {
+    id: row.id,
+    state: row.state,
+    since: isoTime(row.since),
+    until: isoTime(row.until),
+    events: JSON.parse(row.events ?? 'null') as Rule[] | null,
+    only_failed: row.only_failed === 1,
+    read: sum(stretches?.map(({ from, next }) => next - from) ?? []),
+    total: stretches && lengthOf(stretches),
+    queued: row.queued,
+    waiting: row.waiting,
+    problem: row.problem,
+    created_at: isoTime(row.created_at),
+    finished_at: isoTime(row.finished_at),
+  };
+}
+
+/** `confined` is a request with the subscription's own token, which reaches no further back than its `from`. */
+function scopeOf(request: ReplayRequest, { from_at }: SubscriptionRow, confined: boolean): Scope {
+  const floor = confined && from_at > 0 ? from_at : null;
+  const since = request.since === undefined ? floor : instantOf('since', request.since);
+  const until = request.until === undefined ? null : instantOf('until', request.until);
+  if (floor !== null && ((since ?? floor) < floor || (until ?? Infinity) <= floor)) {
+    throw new Refusal('forbidden', `replaying from before ${isoTime(floor)} needs the admin token`);
+  }
+  if (since !== null && until !== null && since > until) {
+    throw new Refusal('unprocessable', 'since must not be after until');
+  }
+  const events = request.events === undefined ? null : JSON.stringify(checkRules(request.events));
+  return { since, until, events, only_failed: Number(request.only_failed ?? false) };
+}
+
+export async function addReplay(
+  tx: Transaction,
+  num: number,
+  scope: Scope,
+  ends: LogEnds,
+): Promise<ReplayRow> {
+  const row: ReplayRow = {
+    id: `rpl_${randomBytes(12).toString('hex')}`,
+    subscription: num,
+    state: 'running',
+    ...scope,
+    ends: JSON.stringify(ends.map(({ partition, end }) => ({ partition, end }))),
+    stretches: null,
+    queued: 0,
+    problem: null,
+    created_at: Date.now(),
+    finished_at: null,
+  };
+  await tx.write(replays, [row], 'fail');
+  return row;
+}
+
+/** The log's ends, once the dispatcher has reached them. */
+export async function settledEnds({ log, store }: Runtime): Promise<LogEnds> {
+  const ends = await log.bounds();
+  return retryFor(CATCH_UP_MS, async () => {
+    if (hasReached(await dispatched(store), ends)) return ends;
+    throw new Refusal('conflict', 'the fanout service is behind the log or not running: see hooklog status');
+  });
+}
+
+/** Asks for replays, and looks after them. The feeder does the work. */
+export class Replays {
+  constructor(private readonly runtime: Runtime) {}
+
+  async start(id: string, request: ReplayRequest, confined: boolean): Promise<Replay> {
+    const ends = await this.runtime.log.bounds();
+    return this.runtime.store.transaction(async (tx) => {
+      await lockDispatcher(tx);
+      const subscription = await findSubscription(tx, id);
+      const { num } = subscription;
+      const scope = scopeOf(request, subscription, confined);
+      const running = await tx.all(
+        sql`select 1 from replays where subscription = ${num} and state = 'running'`,
+      );
+      if (running.length >= MOST_RUNNING) {
+        throw new Refusal(
+          'conflict',
+          `${MOST_RUNNING} replays to this subscription are running: wait, or cancel one`,
+        );
+      }
+      return toReplay({ ...(await addReplay(tx, num, scope, ends)), waiting: 0 });
+    });
+  }
+
+  /** How many events a replay would send. Where it is not `exact`, it is the most that there can be. */
+  async count(
+    id: string,
+    request: ReplayRequest,
+    confined: boolean,
+  ): Promise<{ count: number; exact: boolean }> {
+    const subscription = await findSubscription(this.runtime.store, id);
+    const history = new History(this.runtime, subscription, scopeOf(request, subscription, confined));
+    const stretches = await history.plan(await settledEnds(this.runtime));
+    const affordable = request.only_failed || lengthOf(stretches) <= EXACT_COUNT_RECORDS;
+    let count = 0;
+    for (const deadline = Date.now() + EXACT_COUNT_MS; affordable; await setImmediate()) {
+      const stretch = nextStretch(stretches);
+      if (!stretch) return { count, exact: true };
+      if (Date.now() > deadline) break;
+      count += (await history.read(stretch)).length;
+    }
+    return { count: await history.countAtMost(), exact: false };
+  }
+
+  /** Newest first. */
+  async list(id: string, request: PageRequest): Promise<Page<Replay>> {
+    const { store } = this.runtime;
+    const query = replaysOf((await findSubscription(store, id)).num);
+    const order = { created_at: 'int', id: 'text' } as const;
+    return mapPage(await page<Counted>(store, { query, order, descending: true }, request), toReplay);
+  }
+
+  async get(id: string, replayId: string): Promise<Replay> {
+    const { store } = this.runtime;
+    const query = replaysOf((await findSubscription(store, id)).num);
+    const [row] = await store.all<Counted>(sql`${query} and id = ${replayId}`);
+    if (!row) throw new Refusal('not_found', 'this subscription has no replay with this id');
+    return toReplay(row);
+  }
+
+  /** Drops its deliveries that have had no attempt, and ends those that wait for a retry. */
+  async cancel(id: string, replayId: string): Promise<Replay> {
+    await this.runtime.store.transaction(async (tx) => {
+      await lockDispatcher(tx);
+      const { num } = await findSubscription(tx, id);
+      // Has its worker drop what it has read ahead, and keeps its results out until this is done.
+      await tx.run(sql`update subscriptions set revision = revision + 1 where num = ${num}`);
+      const retries = await tx.run(sql`update deliveries set status = 'failed', next_attempt_at = null
+        where subscription = ${num} and next_attempt_at is not null
+          and (select replay from messages where messages.seq = deliveries.seq) = ${replayId}`);
+      await tx.run(sql`update replays set state = 'cancelled', problem = null, finished_at = ${Date.now()}
+        where id = ${replayId} and subscription = ${num} and (state = 'running' or ${retries} > 0)`);
+      await tx.run(sql`delete from delivery_queue
+        where subscription = ${num} and replay is not null and replay = ${replayId}`);
+    });
+    return this.get(id, replayId);
+  }
+}

@@ -1,0 +1,188 @@
+import { randomUUID } from 'node:crypto';
+import sql from 'sql-template-tag';
+import type { Config } from '../../../lib/config/config.js';
+import type { Runtime } from '../../../lib/consumer/consumer.js';
+import { Refusal } from '../../../lib/errors.js';
+import { providers } from '../../../lib/providers/kinds.js';
+import { senderRules } from '../../../lib/providers/outbound.js';
+import type { ProviderKind } from '../../../lib/providers/provider.js';
+import type { Transaction } from '../../../lib/store/store.js';
+import { isoTime } from '../../../lib/time.js';
+import { lockDispatcher } from '../dispatcher.js';
+import { Guard } from '../guard.js';
+import { failureOf, snippetOf, type Attempt } from '../policy.js';
+import type { AttemptView } from '../delivery-log.js';
+import { subscriptions, type SubscriptionRow } from '../tables.js';
+import { Vault } from '../vault.js';
+import { admit } from './admit.js';
+import {
+  findSubscription,
+  newToken,
+  showSubscription,
+  theSubscription,
+  type Subscription,
+} from './queries.js';
+import { columnsOf, instantOf, type Terms } from './terms.js';
+
+const FRESH_START = { disabled: 0, consecutive_failures: 0, failing_since: null };
+
+export type NewSubscription = Terms & { name: string; source: string; url: string; from?: string };
+export type Probed = Subscription & { ok: boolean; attempt: AttemptView };
+
+type Change = (
+  row: SubscriptionRow,
+  tx: Transaction,
+) => Partial<SubscriptionRow> | Promise<Partial<SubscriptionRow>>;
+
+/** Null for now, and zero for the beginning. */
+function startOf(from: string): number | null {
+  if (from === 'now' || from === 'beginning') return from === 'now' ? null : 0;
+  const instant = instantOf('from, unless now or beginning,', from);
+  if (instant > Date.now()) throw new Refusal('unprocessable', 'from must not be in the future');
+  return Math.max(instant, 0);
+}
+
+/** Everything that changes a subscription. */
+export class Subscriptions {
+  readonly #vault: Vault;
+  readonly #guard: Guard;
+
+  constructor(
+    private readonly runtime: Runtime,
+    private readonly config: Config,
+  ) {
+    this.#vault = new Vault(config.encryptionKey);
+    this.#guard = new Guard(config.fanout.egressAllow);
+  }
+
+  async create(
+    given: NewSubscription,
+    kind: ProviderKind,
+  ): Promise<Subscription & { secret: string; token: string }> {
+    const { log, store } = this.runtime;
+    const backfillFrom = startOf(given.from ?? 'now');
+    const columns = await columnsOf(given, this.#guard);
+    const [id, secret] = [randomUUID(), providers[kind].generateSecret()];
+    const { token, token_hash } = newToken();
+    const sealed = this.#vault.seal(id, { secret, authHeaderValue: given.auth_header?.value });
+    const { demandsProof } = senderRules[kind];
+    const from_at = backfillFrom ?? Date.now();
+    const ends = await log.bounds();
+    await store.transaction(async (tx) => {
+      await lockDispatcher(tx);
+      await this.#vault.checkAgainst(tx);
+      const own = {
+        id,
+        source: given.source,
+        kind,
+        sealed,
+        token_hash,
+        from_at,
+        verified: Number(!demandsProof),
+      };
+      await admit(tx, { ...columns, ...own }, { config: this.config, ends, backfillFrom });
+    });
+    if (demandsProof) await this.probe(id);
+    return { ...(await showSubscription(store, id)), secret, token };
+  }
+
+  /** A new filter holds for the events that the dispatcher has not handled yet; the rest also for the backlog. */
+  async update(id: string, terms: Terms): Promise<Subscription> {
+    const columns = await columnsOf(terms, this.#guard);
+    let unproven = false;
+    const updated = await this.#change(id, (row) => {
+      unproven = senderRules[row.kind].demandsProof && (columns.url ?? row.url) !== row.url;
+      const sealed =
+        terms.auth_header === undefined
+          ? row.sealed
+          : this.#vault.seal(id, { ...this.#vault.open(row), authHeaderValue: terms.auth_header?.value });
+      return { ...columns, sealed, verified: unproven ? 0 : row.verified };
+    });
+    return unproven ? this.probe(id) : updated;
+  }
+
+  /** Its secrets go at once. Its deliveries are cleared away in the background. */
+  async remove(id: string): Promise<void> {
+    await this.#write(id, async ({ num }, tx) => {
+      await tx.run(sql`delete from replays where subscription = ${num}`);
+      await tx.run(sql`delete from subscription_starts where subscription = ${num}`);
+      return { deleted: 1, sealed: '', token_hash: '' };
+    });
+  }
+
+  pause(id: string): Promise<Subscription> {
+    return this.#change(id, () => ({ paused: 1 }));
+  }
+
+  /** Also switches a disabled subscription on again. It is no way around the challenge. */
+  resume(id: string): Promise<Subscription> {
+    return this.#change(id, ({ disabled }) => ({ paused: 0, ...(disabled ? FRESH_START : {}) }));
+  }
+
+  async rotateSecret(id: string, atOnce: boolean): Promise<Subscription & { secret: string }> {
+    let secret = '';
+    const rotated = await this.#change(id, (row) => {
+      const old = this.#vault.open(row);
+      const overlapMs = atOnce ? 0 : senderRules[row.kind].rotationOverlapSeconds * 1000;
+      const previous = overlapMs > 0 ? { secret: old.secret, until: Date.now() + overlapMs } : undefined;
+      secret = providers[row.kind].generateSecret();
+      return { sealed: this.#vault.seal(id, { ...old, secret, previous }) };
+    });
+    return { ...rotated, secret };
+  }
+
+  async rotateToken(id: string): Promise<Subscription & { token: string }> {
+    const { token, token_hash } = newToken();
+    return { ...(await this.#change(id, () => ({ token_hash }))), token };
+  }
+
+  /** Sends the provider's ping or challenge now. A challenge that passes makes a pending or disabled one active. */
+  async probe(id: string): Promise<Probed> {
+    const { store } = this.runtime;
+    const row = await findSubscription(store, id);
+    const rules = senderRules[row.kind];
+    const probe = rules.probe(id, Date.now());
+    const { Endpoint } = await import('../endpoint.js');
+    const endpoint = new Endpoint(row, this.#vault.open(row), this.#guard);
+    const attempt = await new Promise<Attempt>((resolve) => endpoint.send(probe.message, null, resolve));
+    await endpoint.destroy();
+
+    const error = failureOf(attempt) ?? probe.faultIn(attempt.text ?? '') ?? null;
+    if (rules.demandsProof) {
+      await this.#write(id, ({ url, disabled, verified }) => {
+        // The URL may have been changed meanwhile, and this says nothing of the new one.
+        if (url !== row.url) return {};
+        if (error !== null)
+          return { last_error: `the challenge failed: ${error}`, last_error_at: attempt.at };
+        return {
+          verified: 1,
+          ...(disabled ? FRESH_START : {}),
+          ...(verified ? {} : { last_error: null, last_error_at: null }),
+        };
+      });
+    }
+    const { at, status: response_status, latencyMs: latency_ms } = attempt;
+    return {
+      ...(await showSubscription(store, id)),
+      ok: error === null,
+      attempt: { at: isoTime(at), response_status, response_snippet: snippetOf(attempt), latency_ms, error },
+    };
+  }
+
+  async #change(id: string, change: Change): Promise<Subscription> {
+    await this.#write(id, change);
+    return showSubscription(this.runtime.store, id);
+  }
+
+  #write(id: string, change: Change): Promise<void> {
+    return this.runtime.store.transaction(async (tx) => {
+      await lockDispatcher(tx);
+      // Locks the row against its worker, and tells that worker to read it again.
+      const row = theSubscription(
+        await tx.all<SubscriptionRow>(sql`update subscriptions set revision = revision + 1
+          where id = ${id} and deleted = 0 returning *`),
+      );
+      await tx.write(subscriptions, [{ ...row, ...(await change(row, tx)) }], 'replace');
+    });
+  }
+}

@@ -1,0 +1,112 @@
+import sql from 'sql-template-tag';
+import type { Config } from '../../../lib/config/config.js';
+import type { Runtime } from '../../../lib/consumer/consumer.js';
+import { Refusal } from '../../../lib/errors.js';
+import type { ProviderKind } from '../../../lib/providers/provider.js';
+import type { Queries } from '../../../lib/store/store.js';
+import { isoTime } from '../../../lib/time.js';
+import { lockDispatcher } from '../dispatcher.js';
+import { Guard } from '../guard.js';
+import { settledEnds } from '../replay/replays.js';
+import { subscriptions, type SubscriptionRow } from '../tables.js';
+import { Vault } from '../vault.js';
+import { admit, type Newcomer } from './admit.js';
+import { columnsOf, instantOf, type Terms } from './terms.js';
+
+/** A subscription as it travels to another installation. */
+export interface Portable extends Required<Omit<Terms, 'auth_header'>> {
+  id: string;
+  source: string;
+  kind: ProviderKind;
+  from: string;
+  created_at: string;
+  auth_header_name: string | null;
+  encrypted_secrets: string;
+  token_hash: string;
+  verified: boolean;
+  paused: boolean;
+  disabled: boolean;
+  /** When the oldest event that it is still owed was received. */
+  owed_since: string | null;
+}
+
+async function owedSince(db: Queries, { num, from_at }: SubscriptionRow): Promise<number | null> {
+  const [row] = await db.all<{ since: number | null }>(sql`select min(since) as since from (
+    select min(received_at) as since from messages where seq >= (select min(seq) from (
+      select min(first_seq) as seq from delivery_queue where subscription = ${num}
+      union all select min(seq) from deliveries where subscription = ${num} and next_attempt_at is not null) oldest)
+      and (replay is null or replay in (select id from replays where subscription = ${num}))
+    union all select coalesce(since, 0) from replays where subscription = ${num} and state = 'running') owed`);
+  return row?.since == null ? null : Math.max(row.since, from_at);
+}
+
+export async function exportSubscriptions(runtime: Runtime): Promise<Portable[]> {
+  await settledEnds(runtime);
+  return runtime.store.snapshot(async (db) => {
+    const portables: Portable[] = [];
+    for (const row of await db.all<SubscriptionRow>(
+      sql`select * from subscriptions where deleted = 0 order by num`,
+    )) {
+      const { id, name, source, kind, url, auth_header_name, token_hash } = row;
+      const { timeout_seconds, max_in_flight, rate_per_second } = row;
+      portables.push({
+        ...{ id, name, source, kind, url, auth_header_name, token_hash },
+        ...{ timeout_seconds, max_in_flight, rate_per_second },
+        events: JSON.parse(row.events),
+        retry_schedule_seconds: JSON.parse(row.retry_schedule ?? 'null') as number[] | null,
+        from: isoTime(row.from_at),
+        created_at: isoTime(row.created_at),
+        encrypted_secrets: row.sealed,
+        verified: row.verified === 1,
+        paused: row.paused === 1,
+        disabled: row.disabled === 1,
+        owed_since: isoTime(await owedSince(db, row)),
+      });
+    }
+    return portables;
+  });
+}
+
+async function toNewcomer(portable: Portable, vault: Vault, guard: Guard): Promise<Newcomer> {
+  const { id, source, kind, token_hash, auth_header_name: name, encrypted_secrets: sealed } = portable;
+  try {
+    const value = vault.open({ id, sealed }).authHeaderValue ?? '';
+    return {
+      ...(await columnsOf({ ...portable, auth_header: name === null ? null : { name, value } }, guard)),
+      ...{ id, source, kind, token_hash, sealed },
+      from_at: instantOf('from', portable.from),
+      created_at: instantOf('created_at', portable.created_at),
+      verified: Number(portable.verified),
+      paused: Number(portable.paused),
+      disabled: Number(portable.disabled),
+    };
+  } catch (error) {
+    throw error instanceof Refusal ? new Refusal(error.kind, `subscription ${id}: ${error.message}`) : error;
+  }
+}
+
+/** Adds all of them or none. Those that are here already stay as they are. What each is owed is replayed. */
+export async function importSubscriptions(
+  { log, store }: Runtime,
+  config: Config,
+  portables: Portable[],
+): Promise<{ imported: number; skipped: number }> {
+  const [vault, guard] = [new Vault(config.encryptionKey), new Guard(config.fanout.egressAllow)];
+  const arrivals: { newcomer: Newcomer; backfillFrom: number | null }[] = [];
+  for (const portable of portables) {
+    const backfillFrom = portable.owed_since === null ? null : instantOf('owed_since', portable.owed_since);
+    arrivals.push({ newcomer: await toNewcomer(portable, vault, guard), backfillFrom });
+  }
+  const ends = await log.bounds();
+  return store.transaction(async (tx) => {
+    await lockDispatcher(tx);
+    await vault.checkAgainst(tx);
+    let imported = 0;
+    for (const { newcomer, backfillFrom } of arrivals) {
+      if ((await tx.find(subscriptions, [{ id: newcomer.id }])).some(({ deleted }) => !deleted)) continue;
+      await admit(tx, newcomer, { config, ends, backfillFrom });
+      imported++;
+    }
+    return { imported, skipped: portables.length - imported };
+  });
+}

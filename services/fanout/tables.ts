@@ -1,0 +1,273 @@
+import sql from 'sql-template-tag';
+import type { ProviderKind } from '../../lib/providers/provider.js';
+import { createTables, type Migration } from '../../lib/store/migrate.js';
+import type { Table } from '../../lib/store/table.js';
+
+/** The dispatcher's name as a consumer. Whoever numbers messages or changes who gets them holds its lock. */
+export const FANOUT = 'fanout';
+
+export interface SubscriptionRow {
+  /** What the other tables call it. Never used twice. */
+  num: number;
+  id: string;
+  name: string;
+  source: string;
+  kind: ProviderKind;
+  url: string;
+  /** JSON. */
+  events: string;
+  /** The start of the history that is its own; zero for all of it. */
+  from_at: number;
+  /** Its `Secrets`, encrypted. */
+  sealed: string;
+  auth_header_name: string | null;
+  token_hash: string;
+  /** JSON. Null, like the timeout, for the provider's own. */
+  retry_schedule: string | null;
+  timeout_seconds: number | null;
+  max_in_flight: number;
+  rate_per_second: number | null;
+  verified: number;
+  paused: number;
+  disabled: number;
+  /** The row stays until its deliveries have been cleared away. */
+  deleted: number;
+  /** Rises with every change that the worker which holds it must see. */
+  revision: number;
+  created_at: number;
+  consecutive_failures: number;
+  failing_since: number | null;
+  last_error: string | null;
+  last_error_at: number | null;
+  last_success_at: number | null;
+  noticed_at: number;
+  /** The one worker that may send for it, until `lease_until`. */
+  owner: string | null;
+  lease_until: number;
+  /** Carries `rate_per_second` over from one owner to the next. */
+  next_send_at: number;
+  /** The last batch of results, so that one whose commit went unanswered is not counted twice. */
+  last_batch: string | null;
+}
+
+export const subscriptions: Table<SubscriptionRow> = {
+  name: 'subscriptions',
+  columns: {
+    num: 'int',
+    id: 'text',
+    name: 'text',
+    source: 'text',
+    kind: 'text',
+    url: 'text',
+    events: 'text',
+    from_at: 'int',
+    sealed: 'text',
+    auth_header_name: 'text?',
+    token_hash: 'text',
+    retry_schedule: 'text?',
+    timeout_seconds: 'real?',
+    max_in_flight: 'int',
+    rate_per_second: 'real?',
+    verified: 'int',
+    paused: 'int',
+    disabled: 'int',
+    deleted: 'int',
+    revision: 'int',
+    created_at: 'int',
+    consecutive_failures: 'int',
+    failing_since: 'int?',
+    last_error: 'text?',
+    last_error_at: 'int?',
+    last_success_at: 'int?',
+    noticed_at: 'int',
+    owner: 'text?',
+    lease_until: 'int',
+    next_send_at: 'int',
+    last_batch: 'text?',
+  },
+  key: ['num'],
+  indexes: ['(id)', '(token_hash)'],
+  wide: true,
+};
+
+/** The condition on `subscriptions` under which deliveries go out. */
+export const IS_ACTIVE = sql`verified = 1 and paused = 0 and disabled = 0 and deleted = 0`;
+
+/** Where a subscription begins in a partition, for as long as the dispatcher has not got there. */
+export interface StartRow {
+  subscription: number;
+  log_partition: number;
+  log_offset: number;
+}
+
+export const starts: Table<StartRow> = {
+  name: 'subscription_starts',
+  columns: { subscription: 'int', log_partition: 'int', log_offset: 'int' },
+  key: ['subscription', 'log_partition'],
+};
+
+/** An event on its way out: once for all live subscribers, and once more for each replay. */
+export interface MessageRow {
+  /** Rises in the order of commits. A delivery is a subscription and a `seq`. */
+  seq: number;
+  log_partition: number;
+  log_offset: number;
+  event_id: string;
+  type: string;
+  received_at: number;
+  queued_at: number;
+  replay: string | null;
+  size: number;
+  body: Buffer;
+}
+
+export const messages: Table<MessageRow> = {
+  name: 'messages',
+  columns: {
+    seq: 'int',
+    log_partition: 'int',
+    log_offset: 'int',
+    event_id: 'text',
+    type: 'text',
+    received_at: 'int',
+    queued_at: 'int',
+    replay: 'text?',
+    size: 'int',
+    body: 'bytes',
+  },
+  key: ['seq'],
+  indexes: ['(log_partition, log_offset)'],
+  wide: true,
+};
+
+/** Deliveries that have had no attempt yet, many to a row. */
+export interface ChunkRow {
+  subscription: number;
+  first_seq: number;
+  replay: string | null;
+  /** JSON: each message's distance from `first_seq`, rising, and less than `CHUNK_SPAN`. */
+  members: string;
+  waiting: number;
+  /** Of the bodies that it began with. */
+  bytes: number;
+}
+
+export const chunks: Table<ChunkRow> = {
+  name: 'delivery_queue',
+  columns: {
+    subscription: 'int',
+    first_seq: 'int',
+    replay: 'text?',
+    members: 'text',
+    waiting: 'int',
+    bytes: 'int',
+  },
+  key: ['subscription', 'first_seq'],
+  indexes: ['(subscription, first_seq) where replay is not null'],
+};
+
+export const DELIVERY_STATUSES = ['pending', 'delivered', 'failed'] as const;
+export type DeliveryStatus = (typeof DELIVERY_STATUSES)[number];
+
+export type StoredAttempt = [
+  at: number,
+  status: number | null,
+  latencyMs: number,
+  snippet: string | null,
+  error: string | null,
+];
+
+/** A delivery from its first result on. One that succeeds at once is written once, and is in no index. */
+export interface DeliveryRow {
+  subscription: number;
+  seq: number;
+  status: DeliveryStatus;
+  /** JSON: a list of `StoredAttempt`. */
+  attempts: string;
+  attempted_at: number;
+  next_attempt_at: number | null;
+}
+
+export const deliveries: Table<DeliveryRow> = {
+  name: 'deliveries',
+  columns: {
+    subscription: 'int',
+    seq: 'int',
+    status: 'text',
+    attempts: 'text',
+    attempted_at: 'int',
+    next_attempt_at: 'int?',
+  },
+  key: ['subscription', 'seq'],
+  indexes: [
+    '(subscription, next_attempt_at) where next_attempt_at is not null',
+    "(subscription, status, seq) where status <> 'delivered'",
+  ],
+};
+
+export const REPLAY_STATES = ['running', 'completed', 'cancelled'] as const;
+
+export interface ReplayRow {
+  id: string;
+  subscription: number;
+  state: (typeof REPLAY_STATES)[number];
+  since: number | null;
+  until: number | null;
+  /** JSON: a filter that narrows the subscription's own. */
+  events: string | null;
+  only_failed: number;
+  /** JSON: the log's end in each partition when it was asked for. */
+  ends: string;
+  /** JSON: the stretches to read and how far it has got. Null until the dispatcher has reached `ends`. */
+  stretches: string | null;
+  queued: number;
+  problem: string | null;
+  created_at: number;
+  finished_at: number | null;
+}
+
+export const replays: Table<ReplayRow> = {
+  name: 'replays',
+  columns: {
+    id: 'text',
+    subscription: 'int',
+    state: 'text',
+    since: 'int?',
+    until: 'int?',
+    events: 'text?',
+    only_failed: 'int',
+    ends: 'text',
+    stretches: 'text?',
+    queued: 'int',
+    problem: 'text?',
+    created_at: 'int',
+    finished_at: 'int?',
+  },
+  key: ['id'],
+  indexes: ['(subscription, created_at, id)', "(subscription) where state = 'running'"],
+  wide: true,
+};
+
+/** The dispatcher's own tombstones, so that a replay depends on no projection. */
+export const deletedNotes: Table<{ source: string; id: number }> = {
+  name: 'fanout_deleted_notes',
+  columns: { source: 'text', id: 'int' },
+  key: ['source', 'id'],
+};
+
+export const counters: Table<{ name: string; next_value: number }> = {
+  name: 'fanout_counters',
+  columns: { name: 'text', next_value: 'int' },
+  key: ['name'],
+};
+
+/** The workers that are sending or able to, which tells each its fair share. */
+export const workers: Table<{ id: string; seen_until: number }> = {
+  name: 'fanout_workers',
+  columns: { id: 'text', seen_until: 'int' },
+  key: ['id'],
+};
+
+export const migrations: Migration[] = [
+  createTables(subscriptions, starts, messages, chunks, deliveries, replays, deletedNotes, counters, workers),
+];

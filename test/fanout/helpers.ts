@@ -1,0 +1,92 @@
+import { onTestFinished } from 'vitest';
+import type { DeliveryView, Replay, Subscription } from '../../services/fanout/index.js';
+import type { Api } from '../support/api.js';
+import { sharedDeployment, type Backend } from '../support/backends.js';
+import { notesSources, type Deployment } from '../support/deployment.js';
+import { created, type Webhook } from '../support/events.js';
+import type { Sender } from '../support/sender.js';
+import { ALLOW_LOOPBACK, Subscriber, type Behaviour } from '../support/subscriber.js';
+import { waitFor } from '../support/wait.js';
+
+export const notes = (count: number, first = 1) =>
+  Array.from({ length: count }, (_, index) => created({ id: first + index }));
+
+export const idsOf = (events: Webhook[]) => events.map(({ id }) => id).sort();
+
+export async function subscriber(behaviour?: Behaviour): Promise<Subscriber> {
+  const started = await Subscriber.start(behaviour);
+  onTestFinished(() => started.close());
+  return started;
+}
+
+/** A subscription, as its tests drive it. */
+export class Handle {
+  readonly path: string;
+
+  constructor(
+    readonly api: Api,
+    readonly made: Subscription & { secret: string; token: string },
+  ) {
+    this.path = `/subscriptions/${made.id}`;
+  }
+
+  show = () => this.api.get<Subscription>(this.path);
+  post = <T = any>(action: string, json?: unknown) => this.api.post<T>(`${this.path}/${action}`, json);
+  patch = (json: unknown) => this.api.ok<Subscription>('PATCH', this.path, { json });
+  deliveries = (query = {}) => this.api.list<DeliveryView>(`${this.path}/deliveries`, query);
+  replays = () => this.api.list<Replay>(`${this.path}/replays`);
+
+  until(what: string, holds: (subscription: Subscription) => unknown): Promise<Subscription> {
+    return waitFor(what, async () => {
+      const now = await this.show();
+      return Boolean(holds(now)) && now;
+    });
+  }
+
+  /** Its deliveries, once everything acknowledged so far and every replay has reached a final state. */
+  async settled(): Promise<DeliveryView[]> {
+    await this.api.drained(['fanout']);
+    await waitFor('its replays', async () =>
+      (await this.replays()).every(({ state }) => state !== 'running'),
+    );
+    await this.until('an empty backlog', ({ backlog }) => backlog === 0);
+    return this.deliveries();
+  }
+}
+
+export async function subscribe(
+  deployment: Deployment,
+  source: string,
+  url: string,
+  fields = {},
+): Promise<Handle> {
+  const api = deployment.api();
+  return new Handle(api, await api.post('/subscriptions', { name: 'team', source, url, ...fields }));
+}
+
+export interface Stage {
+  deployment: Deployment;
+  source: string;
+  sender: Sender;
+  subscribe(to: { url: string }, fields?: object): Promise<Handle>;
+}
+
+/** One deployment for a `describe`. Each call gives a test a source that no other has used. */
+export function stages(backend: Backend, env = {}): (kind?: 'notes' | 'anynote') => Stage {
+  const pages = Object.fromEntries([0, 1, 2, 3, 4, 5].map((n) => [`pages${n}`, 'anynote' as const]));
+  const shared = sharedDeployment(backend, {
+    sources: { ...notesSources(40), ...pages },
+    env: { ...ALLOW_LOOPBACK, ...env },
+  });
+  const used = { notes: 0, anynote: 0 };
+  return (kind = 'notes') => {
+    const deployment = shared();
+    const source = `${kind === 'notes' ? 'run' : 'pages'}${used[kind]++}`;
+    return {
+      deployment,
+      source,
+      sender: deployment.sender(source),
+      subscribe: ({ url }, fields) => subscribe(deployment, source, url, fields),
+    };
+  };
+}
