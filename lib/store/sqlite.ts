@@ -2,6 +2,7 @@ import { setTimeout } from 'node:timers/promises';
 import Database from 'better-sqlite3';
 import sql, { empty, type Sql } from 'sql-template-tag';
 import { Mutex } from '../async/mutex.js';
+import { groupBy } from '../collections.js';
 import { Unavailable } from '../errors.js';
 import { isBusy, openSqliteFile } from './sqlite-file.js';
 import { DataRefused, TableGone, type Queries, type Store, type Transaction } from './store.js';
@@ -10,6 +11,7 @@ import { fromStored, toStored } from './text.js';
 
 const TYPES = { text: 'text', int: 'integer', real: 'real', bytes: 'blob' };
 const BUSY_TIMEOUT_MS = 10_000;
+const ASSUMED_ROWS = 1_000_000;
 const CACHED_STATEMENTS = 500;
 // A large cache keeps random inserts into the indexes cheap, and a long WAL lets them share checkpoints.
 const WRITER_SETTINGS = `pragma cache_size = -65536; pragma wal_autocheckpoint = 8192;
@@ -68,6 +70,7 @@ class Connection implements Transaction {
     for (const text of createStatements(table, TYPES, table.wide ? 'strict' : 'strict, without rowid')) {
       await this.#exec(text);
     }
+    await this.#assumeLarge(table);
   }
 
   oneOf(column: Sql, values: readonly number[] | readonly string[]): Sql {
@@ -97,6 +100,27 @@ class Connection implements Transaction {
 
   close(): Promise<unknown> {
     return this.#mutex.run(() => Promise.resolve(this.db.close()));
+  }
+
+  /**
+   * Left without statistics, SQLite takes any indexed column to narrow a table to ten rows, and so scans a whole
+   * source rather than use a better index. Fixed statistics give the same good plans at every size.
+   */
+  async #assumeLarge({ name }: AnyTable): Promise<void> {
+    const columns = await this.all<{ idx: string; origin: string; name: string }>(sql`
+      select list.name as idx, list.origin, info.name
+      from pragma_index_list(${name}) list, pragma_index_info(list.name) info order by info.seqno`);
+    await this.#exec('analyze sqlite_schema');
+    for (const [index, own] of groupBy(columns, ({ idx }) => idx)) {
+      let rows = ASSUMED_ROWS;
+      const matches = own.map((column) => (rows = column.name === 'source' ? rows : Math.ceil(rows / 1000)));
+      if (own[0]?.origin === 'pk') matches[matches.length - 1] = 1;
+      await this.run(
+        sql`insert into sqlite_stat1 values (${name}, ${index}, ${[ASSUMED_ROWS, ...matches].join(' ')})`,
+      );
+    }
+    // Has this connection read them.
+    await this.#exec('analyze sqlite_schema');
   }
 
   async #each(text: string, rows: readonly unknown[], columns: string[]): Promise<void> {
