@@ -8,6 +8,10 @@ import type { Context, Peer, Suite } from './suite.js';
 
 const SUITES: Record<string, () => Promise<{ default: Suite }>> = {
   ingest: () => import('./suites/ingest.js'),
+  pipeline: () => import('./suites/pipeline.js'),
+  rebuild: () => import('./suites/rebuild.js'),
+  growth: () => import('./suites/growth.js'),
+  rest: () => import('./suites/rest.js'),
 };
 
 const QUICK_SHARE = 1 / 20;
