@@ -95,6 +95,19 @@ services:
       - store-secrets:/secrets/store:ro
       - admin-secrets:/secrets/admin:ro
 
+  # Off unless asked for: docker compose --profile sink up --wait
+  sink:
+    <<: *service
+    command: [start, sink]
+    profiles: [sink]
+    environment:
+      <<: *store-settings
+      HOOKLOG_SINK_URL: /var/lib/hooklog/lake
+    volumes:
+      - source-secrets:/secrets/sources:ro
+      - store-secrets:/secrets/store:ro
+      - lake:/var/lib/hooklog
+
   # Runs before the others, and generates whichever secrets are not there yet.
   secrets:
     <<: *image
@@ -168,6 +181,7 @@ services:
 volumes:
   kafka:
   postgres:
+  lake:
   source-secrets:
   store-secrets:
   admin-secrets:

@@ -4,6 +4,7 @@ import { readFanout, type FanoutSettings } from './fanout.js';
 import { readKafka, readRegistry, type KafkaSettings, type RegistrySettings } from './kafka.js';
 import { address, flag, integer, localUrl, matching, oneOf, url, type Address } from './parsers.js';
 import { Settings, type Environment } from './settings.js';
+import { readSink, type SinkSettings } from './sink.js';
 import { readSources, type Source } from './sources.js';
 
 const MIB = 1024 * 1024;
@@ -35,6 +36,8 @@ export interface Config {
   registry: RegistrySettings | undefined;
   /** Undefined when the store is embedded. */
   databaseUrl: string | undefined;
+  /** Undefined when the sink is off. */
+  sink: SinkSettings | undefined;
   /** `HOOKLOG_*` variables that mean nothing to us. */
   unknownSettings: string[];
 }
@@ -73,6 +76,7 @@ export function parseConfig(environment: Environment): Config {
     allowFiniteRetention: settings.get('ALLOW_FINITE_RETENTION', flag) ?? false,
     registry: readRegistry(settings),
     databaseUrl: settings.secret('DATABASE_URL', url('postgres', 'postgresql')),
+    sink: readSink(settings),
     unknownSettings: settings.unknown().filter((name) => name !== 'HOOKLOG_DATA_DIR'),
   };
   if (config.readToken !== undefined && config.readToken === config.adminToken) {

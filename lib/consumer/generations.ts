@@ -55,6 +55,16 @@ export async function setEnabled(store: Store, name: string, enabled: boolean): 
   );
 }
 
+/** Sends a consumer that has no tables to rebuild back to the start of the log. The caller holds its lock. */
+export async function rewind(tx: Transaction, name: string): Promise<void> {
+  await tx.run(sql`update checkpoints set next_offset = first_offset, last_offset = null, last_crc = null
+    where consumer = ${name} and rewind_to is null`);
+  await tx.run(
+    sql`update checkpoints set rewind_to = first_offset where consumer = ${name} and rewind_to is not null`,
+  );
+  await tx.run(sql`delete from dead_letters where consumer = ${name}`);
+}
+
 /** Starts a generation for the consumer's members to fill, or returns the one of this version that they are filling. */
 export async function beginRebuild(tx: Transaction, consumer: Consumer): Promise<Generation> {
   await tx.lock(lockOf(consumer.name));

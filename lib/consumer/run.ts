@@ -7,12 +7,14 @@ import { startReporting, type Health } from './members.js';
 
 /**
  * Runs this process's member of a consumer until it is stopped. An outage of the log or the store is waited
- * out. `committed` is called after each batch, for work that the batch has left in the store.
+ * out. `committed` is called after each batch, for work that the batch has left in the store, and
+ * `stuck` tells why that work is not getting done, which then shows as the consumer's problem.
  */
 export async function startConsumer<Fact>(
   shared: Runtime,
   consumer: Consumer<Fact>,
   committed?: () => void,
+  stuck?: () => string | undefined,
 ): Promise<Service> {
   const { name } = consumer;
   const runtime = { ...shared, logger: shared.logger.child({ consumer: name }) };
@@ -27,9 +29,9 @@ export async function startConsumer<Fact>(
   const working = supervise(logger, async (signal) => {
     if (await member.step(signal)) committed?.();
   });
-  const problem = (): string | undefined => working.problem() ?? member.gap;
+  const problem = (): string | undefined => working.problem() ?? member.gap ?? stuck?.();
   const health = (): Health => ({
-    state: working.problem() !== undefined ? 'waiting' : member.gap !== undefined ? 'gap' : 'running',
+    state: problem() === undefined ? 'running' : problem() === member.gap ? 'gap' : 'waiting',
     problem: problem() ?? null,
   });
   const stopReporting = await startReporting(store, name, health, logger);

@@ -17,6 +17,11 @@ function isId(id: unknown): id is string {
   return typeof id === 'string' && id !== '' && id.length <= LONGEST_ID && id.isWellFormed();
 }
 
+/** Whether `identity` could have given these. */
+export function isWithinBounds({ id, type, key }: Identity): boolean {
+  return isId(id) && isKey(key) && type.length <= LONGEST_TYPE;
+}
+
 /** Bounds what a request says of itself, and fills in what it does not say. */
 export function identity(said: Record<'id' | 'type' | 'key', unknown>, body: Buffer): Identity {
   const id = isId(said.id) ? said.id : `sha256:${sha256(body)}`;

@@ -1,5 +1,7 @@
 import type { Command } from 'commander';
 import type { EventsOptions, TailOptions } from './commands/events.js';
+import type { ExportOptions } from './commands/transfer.js';
+import type { Printing } from './output.js';
 
 function withFilters(command: Command): Command {
   return command
@@ -28,4 +30,23 @@ export function addHistoryCommands(program: Command): void {
     .option('--from-beginning', 'start with the first event in the log')
     .option('--json', 'print JSON Lines')
     .action(async (options: TailOptions) => (await import('./commands/events.js')).tail(options));
+
+  program
+    .command('export')
+    .description('Write the log to a JSON Lines file, with ids, times and exact bodies')
+    .argument('<file>', '- for standard output')
+    .option('--redact-deleted', "blank deleted notes' titles, summaries and contents")
+    .option('--json', 'print the counts as JSON')
+    .action(async (file: string, options: ExportOptions) =>
+      (await import('./commands/transfer.js')).exportTo(file, options),
+    );
+
+  program
+    .command('import')
+    .description('Check an export, then append what the log lacks of it. Subscribers get nothing')
+    .argument('<file>', 'written by `hooklog export`')
+    .option('--json', 'print the counts as JSON')
+    .action(async (file: string, options: Printing) =>
+      (await import('./commands/transfer.js')).importFrom(file, options),
+    );
 }

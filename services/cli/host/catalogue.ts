@@ -34,6 +34,12 @@ export const catalogue: readonly Entry[] = [
     start: async (context) => (await import('../../fanout/index.js')).startFanout(context),
   },
   {
+    name: 'sink',
+    thread: 'writers',
+    isOn: ({ sink }) => sink !== undefined,
+    start: async (context) => (await import('../../sink/index.js')).startSink(context),
+  },
+  {
     name: 'api',
     thread: 'api',
     async start(context, admin) {

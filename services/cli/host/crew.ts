@@ -2,6 +2,7 @@ import type { FastifyInstance } from 'fastify';
 import type { Logger } from 'pino';
 import { register } from 'prom-client';
 import type { Config } from '../../../lib/config/config.js';
+import { setEnabled } from '../../../lib/consumer/generations.js';
 import { ServiceContext, type Service } from '../../../lib/service.js';
 import { choose } from './catalogue.js';
 
@@ -17,11 +18,13 @@ export interface Crew {
 export interface Orders {
   config: Config;
   names: string[];
+  /** Services that the settings turn off. `caught_up` must not wait for one that once ran. */
+  off: string[];
 }
 
 /** Starts services on the calling thread. */
 export async function startCrew(
-  { config, names }: Orders,
+  { config, names, off }: Orders,
   logger: Logger,
   admin?: FastifyInstance,
 ): Promise<Crew> {
@@ -33,6 +36,7 @@ export async function startCrew(
     await context.close();
   };
   try {
+    for (const name of off) await setEnabled(await context.store(), name, false);
     for (const entry of choose(names, config)) {
       const service = await entry.start(context, admin);
       services.push(service);

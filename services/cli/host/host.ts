@@ -5,7 +5,7 @@ import type { Config } from '../../../lib/config/config.js';
 import { drain, listen } from '../../../lib/listen.js';
 import { sendProblem } from '../../../lib/problem.js';
 import { addHealthRoutes } from '../../../lib/telemetry/health.js';
-import { choose, THREADS } from './catalogue.js';
+import { catalogue, choose, THREADS } from './catalogue.js';
 import { startCrew, type Crew } from './crew.js';
 import { startThread } from './thread.js';
 
@@ -41,9 +41,14 @@ function createAdminServer(crews: Crew[]): FastifyInstance {
 /** Runs the named services, or all, in this process: on up to three threads, behind one admin port. */
 export async function startHost(config: Config, names: string[], logger: Logger): Promise<Host> {
   const entries = choose(names, config);
+  const off = names.length > 0 ? [] : catalogue.filter((entry) => !entries.includes(entry));
   const orders = THREADS.map((thread) => entries.filter((entry) => entry.thread === thread))
     .filter((own) => own.length > 0)
-    .map((own) => ({ config, names: own.map(({ name }) => name) }));
+    .map((own, n) => ({
+      config,
+      names: own.map(({ name }) => name),
+      off: n === 0 ? off.map(({ name }) => name) : [],
+    }));
 
   const crews: Crew[] = [];
   const admin = createAdminServer(crews);

@@ -1,0 +1,33 @@
+import sql from 'sql-template-tag';
+import { groupBy } from '../../lib/collections.js';
+import type { Consumer } from '../../lib/consumer/consumer.js';
+import { rowsOf, type Dataset, type EventRows } from './rows.js';
+import { chunkData, chunks, migrations, SINK, type ChunkData, type ChunkRow } from './tables.js';
+
+/** Stages each event's rows in the store, in the transaction that moves the checkpoint. Files come later. */
+export function sinkConsumer(bodies: boolean): Consumer<EventRows> {
+  return {
+    name: SINK,
+    version: 1,
+    tables: [],
+    migrations,
+    understand: (event) => rowsOf(event, bodies),
+
+    async apply(facts, { tx, now }) {
+      const [last] = await tx.all<{ id: number | null }>(sql`select max(id) as id from sink_chunks`);
+      let id = last?.id ?? 0;
+      const staged: ChunkRow[] = [];
+      const data: ChunkData[] = [];
+      for (const [folder, own] of groupBy(facts, (fact) => fact.folder)) {
+        const json = (dataset: Dataset): Buffer =>
+          Buffer.from(JSON.stringify(own.flatMap((fact) => fact[dataset])));
+        const rows = { id: ++id, events: json('events'), note_items: json('note_items') };
+        const bytes = rows.events.length + rows.note_items.length;
+        data.push(rows);
+        staged.push({ id, folder, events: own.length, bytes, staged_at: now, file: null, claimed_until: 0 });
+      }
+      await tx.write(chunks, staged, 'fail');
+      await tx.write(chunkData, data, 'fail');
+    },
+  };
+}

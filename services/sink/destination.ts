@@ -1,0 +1,22 @@
+import type { SinkSettings } from '../../lib/config/sink.js';
+
+/** A folder or a place in a bucket. Paths are relative and use slashes. A file appears whole or not at all. */
+export interface Destination {
+  /** For messages. */
+  readonly name: string;
+  /** Undefined if there is no such file. */
+  read(path: string): Promise<Buffer | undefined>;
+  /** Durable once it resolves. Replaces a file of that name. */
+  write(path: string, bytes: Uint8Array): Promise<void>;
+  /** Like `write`, but leaves a file of that name as it is. */
+  create(path: string, bytes: Uint8Array): Promise<void>;
+  hasFilesIn(folder: string): Promise<boolean>;
+  close(): Promise<void>;
+}
+
+/** Loads the S3 client only for a bucket. */
+export async function openDestination({ destination }: SinkSettings): Promise<Destination> {
+  return typeof destination === 'string'
+    ? new (await import('./folder.js')).Folder(destination)
+    : new (await import('./bucket.js')).Bucket(destination);
+}

@@ -1,0 +1,82 @@
+import { Counter } from 'prom-client';
+import type { Runtime } from '../../lib/consumer/consumer.js';
+import { describeError, OperatorError, Unavailable } from '../../lib/errors.js';
+import type { Destination } from './destination.js';
+import { countFiles, takeDestination } from './ownership.js';
+import { toParquet } from './parquet.js';
+import { DATASET_NAMES, DATASETS } from './rows.js';
+import { claimFile, finishFile, nextDue, releaseFile, stagedRows, type PendingFile } from './staging.js';
+
+const written = new Counter({
+  name: 'hooklog_sink_files_total',
+  help: 'Parquet files written',
+  labelNames: ['dataset'],
+});
+
+/**
+ * Turns staged rows into files. A file's name and rows are fixed in the store before it is written, and the
+ * rows are forgotten only after. So whatever crashes, freezes or races, a file can only be written again.
+ */
+export class Flusher {
+  /** Whether the latest look found the destination to be ours. Until one does, it is looked at though idle. */
+  #isOurs = false;
+
+  constructor(
+    private readonly runtime: Runtime,
+    private readonly destination: Destination,
+    private readonly bodies: boolean,
+  ) {}
+
+  /** Throws `OperatorError` if the destination is refused, and `Unavailable` if it cannot be used now. */
+  async check(): Promise<void> {
+    await this.#naming(takeDestination(this.runtime, this.destination));
+    this.#isOurs = true;
+  }
+
+  /** Writes one file if any is due. Returns whether one was. */
+  async flush(stagedBy: number): Promise<boolean> {
+    if (this.#isOurs && !(await nextDue(this.runtime.store, stagedBy))) return false;
+    this.#isOurs = false;
+    const wrote = await this.#naming(this.#writeNext(stagedBy));
+    this.#isOurs = true;
+    return wrote;
+  }
+
+  async #writeNext(stagedBy: number): Promise<boolean> {
+    const { runtime, destination } = this;
+    // Checked before every file: a volume can be unmounted, and a store restored, under a running sink.
+    const marker = await takeDestination(runtime, destination);
+    const file = await claimFile(runtime.store, marker.run, stagedBy);
+    if (!file) return false;
+    try {
+      await countFiles(runtime, destination, marker);
+      await this.#write(file);
+    } catch (error) {
+      await releaseFile(runtime.store, file);
+      throw error;
+    }
+    await finishFile(runtime.store, file);
+    return true;
+  }
+
+  async #write(file: PendingFile): Promise<void> {
+    // `events` comes last, so that a reader who sees an event also sees its notes.
+    for (const dataset of DATASET_NAMES.toReversed()) {
+      const { columns, content } = DATASETS[dataset];
+      const chunks = await stagedRows(this.runtime.store, file, dataset);
+      const bytes = await toParquet(this.bodies ? { ...columns, ...content } : columns, chunks);
+      if (!bytes) continue;
+      await this.destination.write(`${dataset}/${file.folder}/${file.name}`, bytes);
+      written.inc({ dataset });
+    }
+  }
+
+  #naming<Result>(work: Promise<Result>): Promise<Result> {
+    return work.catch((error: unknown) => {
+      if (error instanceof OperatorError || error instanceof Unavailable) throw error;
+      throw new Unavailable(`cannot write to ${this.destination.name}: ${describeError(error)}`, {
+        cause: error,
+      });
+    });
+  }
+}

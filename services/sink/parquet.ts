@@ -1,0 +1,65 @@
+import { setImmediate } from 'node:timers/promises';
+import { ByteWriter, ParquetWriter, type SchemaElement } from 'hyparquet-writer';
+import type { ColumnKind, Columns, Row } from './rows.js';
+
+/** Encoding a row group holds up the other consumers of this thread, so groups are kept small. */
+const GROUP_BYTES = 2 * 1024 * 1024;
+
+const TYPES: Record<ColumnKind, Omit<SchemaElement, 'name'>> = {
+  text: { type: 'BYTE_ARRAY', converted_type: 'UTF8', logical_type: { type: 'STRING' } },
+  int: { type: 'INT64' },
+  time: {
+    type: 'INT64',
+    converted_type: 'TIMESTAMP_MILLIS',
+    logical_type: { type: 'TIMESTAMP', isAdjustedToUTC: true, unit: 'MILLIS' },
+  },
+  bytes: { type: 'BYTE_ARRAY' },
+};
+
+const VALUE_OF: Record<ColumnKind, (staged: string | number) => unknown> = {
+  // Parquet's text is UTF-8, which has no lone surrogates.
+  text: (staged) => String(staged).toWellFormed(),
+  int: BigInt,
+  time: BigInt,
+  bytes: (staged) => Buffer.from(String(staged), 'base64'),
+};
+
+function* rowGroups(chunks: Buffer[]): Generator<Row[]> {
+  let group: Row[][] = [];
+  let bytes = 0;
+  for (const chunk of chunks) {
+    group.push(JSON.parse(chunk.toString()) as Row[]);
+    if ((bytes += chunk.length) < GROUP_BYTES) continue;
+    yield group.flat();
+    [group, bytes] = [[], 0];
+  }
+  yield group.flat();
+}
+
+/**
+ * One Parquet file from JSON lists of rows; undefined if they hold none. A row that was staged under another
+ * HOOKLOG_SINK_BODIES is cut, or filled with nulls.
+ */
+export async function toParquet(columns: Columns, chunks: Buffer[]): Promise<Uint8Array | undefined> {
+  const fields = Object.entries(columns);
+  const schema: SchemaElement[] = [
+    { name: 'root', num_children: fields.length },
+    ...fields.map(([name, kind]): SchemaElement => ({ name, repetition_type: 'OPTIONAL', ...TYPES[kind] })),
+  ];
+  const writer = new ByteWriter();
+  const file = new ParquetWriter({ writer, schema });
+  for (const rows of rowGroups(chunks)) {
+    if (rows.length === 0) continue;
+    const columnData = fields.map(([name, kind], index) => {
+      const valueOf = VALUE_OF[kind];
+      const data = rows.map(({ [index]: staged }) => (staged == null ? null : valueOf(staged)));
+      // Readers skip row groups by time and by note id. Bounds on text would cost much and serve little.
+      return { name, data, statistics: kind === 'int' || kind === 'time' };
+    });
+    await file.write({ columnData, rowGroupSize: rows.length });
+    await setImmediate();
+  }
+  if (file.num_rows === 0n) return undefined;
+  await file.finish();
+  return writer.getBytes();
+}

@@ -1,0 +1,68 @@
+import sql from 'sql-template-tag';
+import { createTables, type Migration } from '../../lib/store/migrate.js';
+import type { Table } from '../../lib/store/table.js';
+
+export const SINK = 'sink';
+
+/** What one batch has for one folder. It waits in the store until its file is known to be written. */
+export interface ChunkRow {
+  id: number;
+  folder: string;
+  events: number;
+  bytes: number;
+  staged_at: number;
+  /** The file that it belongs to. Once set it never changes, so every attempt at a file writes the same rows. */
+  file: string | null;
+  claimed_until: number;
+}
+
+export const chunks: Table<ChunkRow> = {
+  name: 'sink_chunks',
+  columns: {
+    id: 'int',
+    folder: 'text',
+    events: 'int',
+    bytes: 'int',
+    staged_at: 'int',
+    file: 'text?',
+    claimed_until: 'int',
+  },
+  key: ['id'],
+  indexes: ['(file) where file is not null'],
+};
+
+/** A chunk's rows, as one JSON list for each dataset. They are kept apart so that a claim does not rewrite them. */
+export interface ChunkData {
+  id: number;
+  events: Buffer;
+  note_items: Buffer;
+}
+
+export const chunkData: Table<ChunkData> = {
+  name: 'sink_rows',
+  columns: { id: 'int', events: 'bytes', note_items: 'bytes' },
+  key: ['id'],
+  wide: true,
+};
+
+/** The one row that ties this store to its destination. */
+export interface SinkState {
+  id: number;
+  /** Names one pass over the log into one destination. Null until there is a destination. */
+  run: string | null;
+  /** How many files the run has begun. */
+  files: number;
+}
+
+export const state: Table<SinkState> = {
+  name: 'sink_state',
+  columns: { id: 'int', run: 'text?', files: 'int' },
+  key: ['id'],
+};
+
+export const migrations: Migration[] = [
+  async (tx): Promise<void> => {
+    await createTables(chunks, chunkData, state)(tx);
+    await tx.run(sql`insert into sink_state (id, run, files) values (0, null, 0)`);
+  },
+];

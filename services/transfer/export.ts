@@ -1,0 +1,91 @@
+import sql from 'sql-template-tag';
+import { sum } from '../../lib/collections.js';
+import type { Runtime } from '../../lib/consumer/consumer.js';
+import { firstCopies } from '../../lib/consumer/event-index.js';
+import type { DuplicateRow } from '../../lib/consumer/tables.js';
+import type { Range } from '../../lib/log/event-log.js';
+import { isEvent, type Event } from '../../lib/log/event.js';
+import { deletedIn, withoutText } from '../../lib/providers/note-redaction.js';
+import { endLine, headerLine, recordLines, type Entry } from './format.js';
+import { indexAll, scan, type Report } from './scan.js';
+
+export interface Exported {
+  events: number;
+  duplicates: number;
+  /** Records in which text was blanked. */
+  redacted: number;
+  /** Records that are not events, such as another producer's. They are left out. */
+  unreadable: number;
+  /** Offsets at the front of the log that retention or an operator has deleted. */
+  lost: number;
+}
+
+export interface ExportOptions {
+  redactDeleted: boolean;
+  /** Resolves when it can take more. */
+  write: (bytes: Buffer) => Promise<unknown>;
+  report: Report;
+}
+
+/** The ids of deleted notes, by source. It takes a pass of its own, since a deletion can lie anywhere. */
+async function deletedNotes(
+  runtime: Runtime,
+  ranges: Range[],
+  report: Report,
+): Promise<Map<string, Set<number>>> {
+  const deleted = new Map<string, Set<number>>();
+  for await (const slice of scan(runtime.log, ranges, 'Finding deletions', report)) {
+    const [part] = await firstCopies(runtime, [slice]);
+    for (const event of part?.decoded.filter(isEvent) ?? []) {
+      for (const id of deletedIn(event))
+        deleted.set(event.source, (deleted.get(event.source) ?? new Set<number>()).add(id));
+    }
+  }
+  return deleted;
+}
+
+/** Streams the log as it is now. Later copies of an event are marked, so that an import keeps the first first. */
+export async function exportLog(
+  runtime: Runtime,
+  { redactDeleted, write, report }: ExportOptions,
+): Promise<Exported> {
+  const { log, store, codec } = runtime;
+  const ranges = await indexAll(runtime, report);
+  const deleted = redactDeleted ? await deletedNotes(runtime, ranges, report) : undefined;
+  const starts = new Map(ranges.map(({ partition, from }) => [partition, from]));
+  const counts = { events: 0, duplicates: 0, redacted: 0, unreadable: 0, lost: sum(starts.values()) };
+
+  /** Where the log has lost an event's first copy, the next that is met stands in for it. */
+  const replaced = new Set<string>();
+  function markOf(copy: DuplicateRow | undefined): Entry['duplicate'] {
+    if (!copy) return undefined;
+    if (copy.first_offset >= (starts.get(copy.first_partition) ?? 0))
+      return copy.body_differs ? 'differs' : 'same';
+    const first = `${copy.first_partition} ${copy.first_offset}`;
+    if (replaced.has(first)) return 'differs';
+    replaced.add(first);
+    return undefined;
+  }
+
+  function redact(event: Event): Event {
+    const ids = deleted?.get(event.source);
+    const blanked = ids && withoutText(event, ids);
+    if (blanked) counts.redacted++;
+    return blanked ?? event;
+  }
+
+  await write(headerLine(Date.now(), redactDeleted));
+  for await (const { partition, from, next, records } of scan(log, ranges, 'Exporting', report)) {
+    const later = await store.all<DuplicateRow>(sql`
+      select * from duplicates where log_partition = ${partition} and log_offset >= ${from} and log_offset < ${next}`);
+    const copies = new Map(later.map((copy) => [copy.log_offset, copy]));
+    const entries = (await codec.decode(records))
+      .filter(isEvent)
+      .map((event) => ({ event: redact(event), duplicate: markOf(copies.get(event.offset)) }));
+    for (const { duplicate } of entries) counts[duplicate ? 'duplicates' : 'events']++;
+    counts.unreadable += records.length - entries.length;
+    await write(recordLines(entries));
+  }
+  await write(endLine(counts.events + counts.duplicates));
+  return counts;
+}

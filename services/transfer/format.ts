@@ -1,0 +1,144 @@
+// An export is JSON Lines: a header, a line for each record, and an end marker that counts them.
+import { isUtf8 } from 'node:buffer';
+import { crc32 } from 'node:zlib';
+import { RECORD_OVERHEAD_BYTES } from '../../lib/log/event-log.js';
+import type { Event } from '../../lib/log/event.js';
+import { isWithinBounds } from '../../lib/providers/identity.js';
+import { isObject, parseInstant, type JsonObject } from '../../lib/providers/json.js';
+import { isProviderKind } from '../../lib/providers/kinds.js';
+import { isoTime } from '../../lib/time.js';
+
+const VERSION = 1;
+
+/** A first copy, or a later one with the same body or another. */
+export interface Entry {
+  event: Event;
+  duplicate: 'same' | 'differs' | undefined;
+}
+
+export type Line = { is: 'header' } | ({ is: 'record' } & Entry) | { is: 'end'; records: number };
+
+export function headerLine(now: number, redacted: boolean): Buffer {
+  return Buffer.from(`${JSON.stringify({ hooklog_export: VERSION, exported_at: isoTime(now), redacted })}\n`);
+}
+
+export function endLine(records: number): Buffer {
+  return Buffer.from(`${JSON.stringify({ end_of_export: true, records })}\n`);
+}
+
+/** Covers what a line means and not how it is spelled, so a tool may reformat the file. */
+function checksum({ event, duplicate }: Entry): number {
+  const { source, kind, id, type, key, receivedAt, headers, body } = event;
+  let text = `${source}\n${kind}\n${id}\n${type}\n${key}\n${receivedAt}\n${duplicate ?? ''}`;
+  for (const name of Object.keys(headers).sort()) text += `\n${name}:${headers[name]}`;
+  return crc32(body, crc32(text));
+}
+
+/**
+ * The lines of these records. Text is handled as Latin-1, a character a byte: JSON escapes only ASCII, so
+ * UTF-8 passes through unchanged, several times faster than if it were decoded and encoded again.
+ */
+export function recordLines(entries: Entry[]): Buffer {
+  const lines = entries.map((entry) => {
+    const { source, kind, id, type, key, receivedAt, via, headers, body } = entry.event;
+    const { duplicate } = entry;
+    const fields = { source, kind, id, type, key, received_at: isoTime(receivedAt), via, duplicate, headers };
+    const head = JSON.stringify(fields).slice(0, -1);
+    const bytes = Buffer.byteLength(head) === head.length ? head : Buffer.from(head).toString('latin1');
+    const rest = isUtf8(body)
+      ? `"body":${JSON.stringify(body.toString('latin1'))}`
+      : `"body_base64":"${body.toString('base64')}"`;
+    return `${bytes},"crc32":${checksum(entry)},${rest}}\n`;
+  });
+  return Buffer.from(lines.join(''), 'latin1');
+}
+
+function text(fields: JsonObject, name: string): string {
+  const value = fields[name];
+  if (typeof value !== 'string') throw new Error(`${name} is missing or is not text`);
+  return value;
+}
+
+function headersOf({ headers }: JsonObject): Event['headers'] {
+  if (!isObject(headers)) throw new Error('headers is missing or is not an object');
+  let bytes = 0;
+  for (const name in headers) bytes += 2 * (name.length + text(headers, name).length + 4);
+  if (bytes > (RECORD_OVERHEAD_BYTES * 3) / 4)
+    throw new Error('the headers are larger than a request can have');
+  return headers as Event['headers'];
+}
+
+function toRecord(fields: JsonObject, encoding: 'latin1' | 'utf8'): Line & Entry {
+  const { duplicate } = fields;
+  const source = text(fields, 'source');
+  const kind = text(fields, 'kind');
+  const names = { id: text(fields, 'id'), type: text(fields, 'type'), key: text(fields, 'key') };
+  const time = parseInstant(fields.received_at);
+  if (!isProviderKind(kind)) throw new Error('kind is not notes, anynote or standard');
+  if (!isWithinBounds(names)) throw new Error('id, type or key is empty or too long');
+  if (time === null) throw new Error('received_at is not an ISO 8601 time');
+  if (duplicate !== undefined && duplicate !== 'same' && duplicate !== 'differs') {
+    throw new Error('duplicate is neither "same" nor "differs"');
+  }
+  const body =
+    fields.body_base64 === undefined
+      ? Buffer.from(text(fields, 'body'), encoding)
+      : Buffer.from(text(fields, 'body_base64'), 'base64');
+  const { id, type, key } = names;
+  const [receivedAt, headers] = [Math.floor(time), headersOf(fields)];
+  return {
+    is: 'record',
+    duplicate,
+    event: { source, kind, id, type, key, receivedAt, via: 'import', headers, body },
+  };
+}
+
+/** The way back from `recordLines`' Latin-1. The checksum tells whether that was right for this line. */
+function readQuickly(bytes: Buffer): Line | undefined {
+  try {
+    const fields = JSON.parse(bytes.toString('latin1')) as JsonObject;
+    const record = toRecord(fields, 'latin1');
+    return checksum(record) === fields.crc32 ? record : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+const utf8 = new TextDecoder('utf-8', { fatal: true });
+
+/** Undefined for a blank line. Throws with the reason, which quotes no body. `check` may refuse a record. */
+export function parseLine(bytes: Buffer, check: (event: Event) => void): Line | undefined {
+  const quick = readQuickly(bytes);
+  if (quick?.is === 'record') {
+    check(quick.event);
+    return quick;
+  }
+  if (!isUtf8(bytes))
+    throw new Error('not UTF-8 text: the file is damaged, compressed or in another encoding');
+  const json = utf8.decode(bytes).trim();
+  if (json === '') return undefined;
+  let fields: unknown;
+  try {
+    fields = JSON.parse(json);
+  } catch {
+    throw new Error('not valid JSON: the file is cut or damaged here');
+  }
+  if (!isObject(fields)) throw new Error('not a JSON object');
+
+  if (fields.hooklog_export === VERSION) return { is: 'header' };
+  if (fields.hooklog_export !== undefined) {
+    throw new Error(
+      `the file is of format ${JSON.stringify(fields.hooklog_export)}, and this hooklog reads format ${VERSION}`,
+    );
+  }
+  if (fields.end_of_export === true && typeof fields.records === 'number')
+    return { is: 'end', records: fields.records };
+  const record = toRecord(fields, 'utf8');
+  check(record.event);
+  if (fields.crc32 !== undefined && fields.crc32 !== checksum(record)) {
+    throw new Error(
+      'the record does not match its crc32: it is damaged. If you edited it, remove that field',
+    );
+  }
+  return record;
+}

@@ -1,0 +1,3 @@
+export { exportLog, type Exported } from './export.js';
+export { importLog, type Imported } from './import.js';
+export type { Report } from './scan.js';
