@@ -38,7 +38,8 @@ function encodeWith(frame: Buffer): Encode {
       source,
       kind,
       event_id: id,
-      type,
+      // avsc would write a lone surrogate as bytes that are not UTF-8.
+      type: type.toWellFormed(),
       received_at: receivedAt,
       via,
       headers,
