@@ -16,6 +16,8 @@ export interface Resource<Data> {
 interface Options<Data> {
   /** 0 reads once. */
   everyMs?: number;
+  /** How long the path must stay the same before it is read, for one that follows typing. */
+  restMs?: number;
   load?: (path: string) => Promise<Data>;
 }
 
@@ -31,7 +33,7 @@ document.addEventListener('visibilitychange', () => document.hidden || refresh()
 /** Reads `path`, and again and again while the tab is in view. A null path reads nothing. */
 export function useResource<Data>(
   path: string | null,
-  { everyMs = POLL_MS, load = call }: Options<Data> = {},
+  { everyMs = POLL_MS, restMs, load = call }: Options<Data> = {},
 ): Resource<Data> {
   const [state, setState] = useState<Resource<Data> & { path?: string }>({});
 
@@ -50,7 +52,8 @@ export function useResource<Data>(
       setState((before) => ({ ...(before.path === path && before), ...outcome, path }));
       if (everyMs > 0) timer = setTimeout(() => document.hidden || void read(), everyMs);
     };
-    void read();
+    if (restMs) timer = setTimeout(() => void read(), restMs);
+    else void read();
     const unwatch = refreshes.watch(() => void read());
     return () => {
       latest += 1;

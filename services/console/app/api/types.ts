@@ -27,6 +27,7 @@ export interface Consumer {
 export interface Status {
   caught_up: boolean;
   consumers: Consumer[];
+  rejected: { problem: string | null; sources: { source: string; waiting: number; dropped: number }[] };
 }
 
 export interface Source {
@@ -84,13 +85,104 @@ export interface Note {
   group_id: string | null;
 }
 
+export interface RejectedRequest {
+  source: string;
+  event_id: string;
+  type: string;
+  received_at: string;
+  size: number;
+}
+
+interface Arrival {
+  received_at: string;
+  via: string;
+  partition: number;
+  offset: number;
+}
+
+export interface LoggedEvent extends Arrival {
+  source: string;
+  id: string;
+  type: string;
+  key: string;
+  size: number;
+  duplicates: number;
+  conflicts: number;
+}
+
+export interface Copy extends Arrival {
+  copy: number;
+  body_differs: boolean;
+}
+
+export interface EventDetail extends LoggedEvent {
+  headers: Record<string, string> | null;
+  copies: Copy[];
+}
+
+export interface Tail {
+  items: LoggedEvent[];
+  next_cursor: string;
+  has_more: boolean;
+}
+
+export type Rule = string | { type: string; where?: Record<string, unknown> };
+
 export interface Subscription {
   id: string;
   name: string;
   source: string;
+  kind: string;
   url: string;
+  events: Rule[];
+  from: string;
+  auth_header: { name: string } | null;
+  retry_schedule_seconds: number[];
+  timeout_seconds: number;
+  max_in_flight: number;
+  rate_per_second: number | null;
   status: 'pending' | 'active' | 'paused' | 'failed';
-  consecutive_failures: number;
-  last_error: string | null;
   backlog: number;
+  consecutive_failures: number;
+  failing_since: string | null;
+  last_error: string | null;
+  last_success_at: string | null;
+}
+
+export interface Attempt {
+  at: string;
+  response_status: number | null;
+  response_snippet: string | null;
+  latency_ms: number;
+  error: string | null;
+}
+
+export interface Delivery {
+  event_id: string;
+  type: string;
+  status: 'pending' | 'delivered' | 'failed';
+  attempts: Attempt[];
+  next_attempt_at: string | null;
+  queued_at: string;
+  replay_id: string | null;
+}
+
+export interface EventDelivery extends Delivery {
+  subscription_id: string;
+  subscription_name: string;
+}
+
+export interface Replay {
+  id: string;
+  state: 'running' | 'done' | 'cancelled';
+  since: string | null;
+  until: string | null;
+  events: Rule[] | null;
+  only_failed: boolean;
+  read: number;
+  total: number | null;
+  queued: number;
+  waiting: number;
+  problem: string | null;
+  created_at: string;
 }

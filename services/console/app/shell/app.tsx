@@ -6,10 +6,15 @@ import { useCell } from '../cell.js';
 import { Card, Page } from '../ui/layout.js';
 import { Empty, Failure } from '../ui/states.js';
 import { Toasts } from '../ui/toast.js';
+import { EventView } from '../views/events/event.js';
+import { EventsView } from '../views/events/events.js';
 import { HealthView } from '../views/health/health.js';
 import { DeadLettersView } from '../views/projections/dead-letters.js';
 import { ProjectionsView } from '../views/projections/projections.js';
+import { QuarantineView } from '../views/sources/quarantine.js';
 import { SourcesView } from '../views/sources/sources.js';
+import { SubscriptionView } from '../views/subscriptions/subscription.js';
+import { SubscriptionsView } from '../views/subscriptions/subscriptions.js';
 import { NoteView } from '../views/uploads/note.js';
 import { UploadView } from '../views/uploads/upload.js';
 import { UploadsView } from '../views/uploads/uploads.js';
@@ -41,6 +46,11 @@ function View(): VNode {
   return (
     <Router>
       <Route path="/" component={HealthView} />
+      <Route path="/events" component={EventsView} />
+      <Route path="/events/:source/:id" component={EventView} />
+      <Route path="/subscriptions" component={SubscriptionsView} />
+      <Route path="/subscriptions/:id" component={SubscriptionView} />
+      <Route path="/quarantine" component={QuarantineView} />
       <Route path="/uploads" component={UploadsView} />
       <Route path="/uploads/:source/notes/:id" component={NoteView} />
       <Route path="/uploads/:source/:group" component={UploadView} />

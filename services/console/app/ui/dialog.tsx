@@ -15,6 +15,8 @@ interface DialogProps {
   blocked?: boolean;
   /** There is nothing to cancel. */
   final?: boolean;
+  /** Success leads to another dialog, so it does not close. */
+  continues?: boolean;
   children: ComponentChildren;
 }
 
@@ -27,6 +29,7 @@ export function Dialog({
   danger,
   blocked,
   final,
+  continues,
   children,
 }: DialogProps): VNode {
   const dialog = useRef<HTMLDialogElement>(null);
@@ -47,7 +50,7 @@ export function Dialog({
         onSubmit={(event) => {
           event.preventDefault();
           const form = new FormData(event.currentTarget);
-          if (!blocked) run(async () => onSubmit(form).then(close));
+          if (!blocked) run(async () => onSubmit(form).then(() => continues || close()));
         }}
       >
         <h2 id={heading}>{title}</h2>

@@ -31,6 +31,12 @@ export function instantOf(local: string): string | undefined {
   return local ? new Date(local).toISOString() : undefined;
 }
 
+/** An instant, as a `datetime-local` field takes it. */
+export function localOf(instant: string | undefined): string | undefined {
+  const date = new Date(instant ?? NaN);
+  return new Date(date.getTime() - date.getTimezoneOffset() * 60_000).toJSON()?.slice(0, 16);
+}
+
 /** The view's filters, which live in its URL, and the URL that has some of them changed. */
 export function useFilters(): [
   filters: Record<string, string | undefined>,

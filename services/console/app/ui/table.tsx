@@ -11,7 +11,7 @@ export interface Column<Row> {
 
 interface TableProps<Row> {
   columns: Column<Row>[];
-  keyOf: (row: Row) => string | number;
+  keyOf: (row: Row, place: number) => string | number;
   empty?: VNode;
 }
 
@@ -30,8 +30,8 @@ export function Table<Row>({ columns, rows, keyOf, empty }: TableProps<Row> & { 
         </tr>
       </thead>
       <tbody>
-        {rows.map((row) => (
-          <tr key={keyOf(row)}>
+        {rows.map((row, place) => (
+          <tr key={keyOf(row, place)}>
             {columns.map(({ heading, cell, kind }) => (
               <td key={heading} class={kind} data-heading={heading}>
                 {cell(row)}

@@ -22,7 +22,7 @@ function Text({ title, text }: { title: string; text: string | null }): VNode {
   );
 }
 
-export function NoteView({ source, id }: { source: string; id: string }): VNode {
+export function NoteView({ params: { source, id } }: { params: { source: string; id: string } }): VNode {
   const found = useResource<Note>(withQuery(path`/notes/${id}`, { source }), { everyMs: 0 });
   const absent =
     found.error instanceof ApiError && [404, 410].includes(found.error.status) ? found.error : undefined;

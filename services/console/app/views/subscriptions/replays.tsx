@@ -1,0 +1,77 @@
+import type { VNode } from 'preact';
+import { useState } from 'preact/hooks';
+import { post } from '../../api/client.js';
+import { useResource, wholeList } from '../../api/resource.js';
+import type { List, Replay } from '../../api/types.js';
+import { moment, number, sentence } from '../../format.js';
+import { path } from '../../paths.js';
+import { Badge, State } from '../../ui/badge.js';
+import { Dialog } from '../../ui/dialog.js';
+import { Card, Progress } from '../../ui/layout.js';
+import { Failure } from '../../ui/states.js';
+import { Table, type Column } from '../../ui/table.js';
+import { Ago } from '../../ui/time.js';
+import { ruleText } from './rules.js';
+
+const POLL_MS = 1000;
+const FINISHED_SHOWN = 3;
+
+function describe({ since, until, events, only_failed }: Replay): string {
+  const what = only_failed ? 'Failed deliveries' : 'Everything';
+  const limits = [events && `of ${events.map(ruleText).join(', ')}`, since && `since ${moment(since)}`, until && `until ${moment(until)}`];
+  return [what, ...limits].filter(Boolean).join(' ');
+}
+
+/** Reading runs ahead of sending, so the share that is read is scaled by the share of that which is sent. */
+function shareDone({ read, total, queued, waiting }: Replay): number {
+  return (total ? read / total : 0) * (queued > 0 ? 1 - waiting / queued : 1);
+}
+
+function columns(cancel: (replay: Replay) => void): Column<Replay>[] {
+  return [
+    {
+      heading: 'Replay',
+      kind: 'main wrap',
+      cell: (replay) => (
+        <>
+          <b>{describe(replay)}</b>
+          <small>{replay.problem ? sentence(replay.problem) : <code>{replay.id}</code>}</small>
+        </>
+      ),
+    },
+    { heading: 'State', cell: ({ state }) => (state === 'running' ? <Badge tone="busy">Running</Badge> : <State of={state} />) },
+    {
+      heading: 'Progress',
+      cell: (replay) =>
+        replay.state !== 'cancelled' && <Progress label="Replay" done={replay.state === 'done' ? 1 : shareDone(replay)} total={1} />,
+    },
+    { heading: 'Queued', kind: 'number', cell: ({ queued }) => number(queued) },
+    { heading: 'Waiting', kind: 'number', cell: ({ waiting }) => number(waiting) },
+    { heading: 'Begun', kind: 'number extra', cell: ({ created_at }) => <Ago time={created_at} /> },
+    {
+      heading: 'Actions',
+      kind: 'buttons',
+      cell: (replay) => replay.state === 'running' && <button onClick={() => cancel(replay)}>Stop</button>,
+    },
+  ];
+}
+
+/** Those under way, and the latest others. */
+export function Replays({ subscriptionId }: { subscriptionId: string }): VNode | null {
+  const route = path`/subscriptions/${subscriptionId}/replays`;
+  const { data, error } = useResource<List<Replay>>(route, { everyMs: POLL_MS, load: (list) => wholeList(list, 1) });
+  const [stopping, setStopping] = useState<Replay>();
+  const rows = data?.items.filter(({ state }, n) => state === 'running' || n < FINISHED_SHOWN) ?? [];
+  if (rows.length === 0 && !error) return null;
+  return (
+    <Card title="Replays">
+      <Failure error={error} />
+      {rows.length > 0 && <Table columns={columns(setStopping)} rows={rows} keyOf={({ id }) => id} />}
+      {stopping && (
+        <Dialog title="Stop this replay?" verb="Stop the replay" danger onClose={() => setStopping(undefined)} onSubmit={() => post(route + path`/${stopping.id}/cancel`)}>
+          <p>What it has not sent yet is dropped. Live deliveries go on.</p>
+        </Dialog>
+      )}
+    </Card>
+  );
+}

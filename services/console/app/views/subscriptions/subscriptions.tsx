@@ -1,0 +1,78 @@
+import type { VNode } from 'preact';
+import { useLocation } from 'preact-iso';
+import { useState } from 'preact/hooks';
+import { useResource, wholeList } from '../../api/resource.js';
+import type { List, Source, Subscription } from '../../api/types.js';
+import { path } from '../../paths.js';
+import { State } from '../../ui/badge.js';
+import { Icon } from '../../ui/icon.js';
+import { Card, Page } from '../../ui/layout.js';
+import { Empty, Loaded } from '../../ui/states.js';
+import { Count, Table, type Column } from '../../ui/table.js';
+import { Ago } from '../../ui/time.js';
+import { conditionOf, CONDITIONS } from './condition.js';
+import { Creator, type Created } from './editor.js';
+import { Secrets } from './secrets.js';
+
+const columns: Column<Subscription>[] = [
+  {
+    heading: 'Subscription',
+    kind: 'main',
+    cell: ({ id, name, url }) => (
+      <>
+        <a class="row-link" href={path`/subscriptions/${id}`}>
+          {name}
+        </a>
+        <small>
+          <code>{url}</code>
+        </small>
+      </>
+    ),
+  },
+  { heading: 'State', cell: (each) => <State of={conditionOf(each)} /> },
+  { heading: 'Source', cell: ({ source }) => source },
+  { heading: 'Failures in a row', kind: 'number', cell: (each) => <Count of={each.consecutive_failures} tone="bad" /> },
+  { heading: 'Backlog', kind: 'number', cell: ({ backlog }) => <Count of={backlog} /> },
+  { heading: 'Last success', kind: 'number extra', cell: ({ last_success_at }) => <Ago time={last_success_at} /> },
+];
+
+function worstFirst(a: Subscription, b: Subscription): number {
+  return CONDITIONS.indexOf(conditionOf(a)) - CONDITIONS.indexOf(conditionOf(b)) || a.name.localeCompare(b.name);
+}
+
+export function SubscriptionsView(): VNode {
+  const location = useLocation();
+  const subscriptions = useResource<List<Subscription>>('/subscriptions', { load: wholeList });
+  const sources = useResource<List<Source>>('/sources', { everyMs: 0 }).data?.items ?? [];
+  const [creating, setCreating] = useState(false);
+  const [created, setCreated] = useState<Created>();
+
+  const create = (
+    <button class="primary" onClick={() => setCreating(true)}>
+      <Icon name="plus" />
+      New subscription
+    </button>
+  );
+  return (
+    <Page title="Subscriptions" about="Who receives each source’s events. Those in trouble come first." actions={create}>
+      <Card>
+        <Loaded from={subscriptions}>
+          {({ items }) => (
+            <Table
+              columns={columns}
+              rows={items.toSorted(worstFirst)}
+              keyOf={({ id }) => id}
+              empty={
+                <Empty icon="send" title="No subscriptions yet">
+                  A subscriber receives a source’s events just as its provider would send them, from now or from any time in the past.
+                </Empty>
+              }
+            />
+          )}
+        </Loaded>
+      </Card>
+      {creating && !created && <Creator sources={sources} onCreated={setCreated} onClose={() => setCreating(false)} />}
+      {created && <Secrets {...created} onClose={() => location.route(path`/subscriptions/${created.id}`)} />}
+    </Page>
+  );
+}
