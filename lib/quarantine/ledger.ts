@@ -1,4 +1,5 @@
 import type { Bounds, Position } from '../log/event-log.js';
+import { Refusals } from './refusals.js';
 
 /** How long a rejected request is kept. */
 export const KEEP_MS = 7 * 24 * 60 * 60 * 1000;
@@ -26,6 +27,7 @@ const nameOf = ({ partition, offset }: Position): string => `${partition}/${offs
 export class Ledger {
   bytes = 0;
   drops: Drop[] = [];
+  readonly refusals = new Refusals();
   readonly #held = new Map<string, Held>();
 
   get waiting(): number {
@@ -56,5 +58,6 @@ export class Ledger {
       this.release(request);
     }
     while (this.drops[0] && isGone(this.drops[0])) this.drops.shift();
+    this.refusals.forgetBefore(now - KEEP_MS);
   }
 }

@@ -11,11 +11,13 @@ import { isEvent, type Event, type LoggedEvent } from '../log/event.js';
 import { openLog } from '../log/open.js';
 import { fieldsOf } from '../providers/json.js';
 import { chargeFor, KEEP_MS, Ledger } from './ledger.js';
+import type { RefusalCount } from './refusals.js';
 
 export const QUARANTINE_LOG = 'rejected';
 
 /** Small, since ingest reads on the event loop that serves good traffic. */
 const READ_BYTES = 256 * 1024;
+const COUNTS_A_MEMO = 1000;
 const REOPEN_AFTER_MS = 30_000;
 
 /** What the log says besides the requests themselves. A request can never pass for one: its `via` differs. */
@@ -26,6 +28,8 @@ interface Memo {
   dropped?: number;
   /** An operator has seen the drops so far. */
   cleared?: true;
+  /** Requests that were answered with a 4xx, kept or not. */
+  refused?: RefusalCount[];
 }
 
 /**
@@ -119,7 +123,13 @@ export class Quarantine {
     if (!log.trim) return;
     await this.refresh();
     const oldest = [...this.ledgers.values()].flatMap((ledger) => [ledger.held()[0], ledger.drops[0]]);
-    await log.trim(Math.min(this.#next.get(0) ?? 0, ...oldest.map((each) => each?.offset ?? Infinity)));
+    const cut = Math.min(this.#next.get(0) ?? 0, ...oldest.map((each) => each?.offset ?? Infinity));
+    // The counts are written anew, so that they keep no request's body on disk.
+    for (const [source, { refusals }] of this.ledgers) {
+      const counts = refusals.counts(cut);
+      while (counts.length > 0) await this.remark(source, { refused: counts.splice(0, COUNTS_A_MEMO) });
+    }
+    await log.trim(cut);
   }
 
   async close(): Promise<void> {
@@ -137,9 +147,10 @@ export class Quarantine {
         ledger.hold({ partition, offset, at, bytes: chargeFor(record.value) });
         continue;
       }
-      const { released = [], dropped, cleared } = fieldsOf(event.body) as Memo;
+      const { released = [], dropped, cleared, refused = [] } = fieldsOf(event.body) as Memo;
       for (const position of released) ledger.release({ partition: position[0], offset: position[1] });
       if (dropped) ledger.drops.push({ partition, offset, at, count: dropped });
+      for (const count of refused) ledger.refusals.enter(count, offset);
       if (cleared) ledger.drops = [];
     }
     this.#next.set(partition, next);

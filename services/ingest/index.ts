@@ -63,6 +63,7 @@ export async function startIngest(context: ServiceContext): Promise<Service> {
     const source = sources.get(request.params.source);
     const finish = (receipt: Receipt): void => {
       (source?.tally ?? strangers).count(receipt.outcome, receipt.cause);
+      keepers.count(request.params.source, receipt.outcome);
       if (stopping) void reply.header('connection', 'close');
       answer(reply, receipt);
     };

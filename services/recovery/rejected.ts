@@ -1,5 +1,5 @@
 import { Mutex } from '../../lib/async/mutex.js';
-import { groupBy, sum } from '../../lib/collections.js';
+import { sum } from '../../lib/collections.js';
 import type { Source } from '../../lib/config/sources.js';
 import type { Tally } from '../../lib/consumer/activity.js';
 import type { Position } from '../../lib/log/event-log.js';
@@ -69,13 +69,11 @@ export class Rejected {
     });
   }
 
-  /** The requests that are waiting or were dropped, counted by source in steps that begin at `since`. */
-  async overTime(since: number, stepMs: number): Promise<Tally[]> {
-    return (await this.#ledgers()).flatMap(([source, ledger]) => {
-      const recent = rejectionsIn(ledger).filter(({ at }) => at >= since);
-      const steps = groupBy(recent, ({ at }) => at - ((at - since) % stepMs));
-      return [...steps].map(([at, own]) => ({ source, at, count: sum(own.map(({ count }) => count)) }));
-    });
+  /** Every request that was answered with a 4xx, kept or not, by the minute that begins at `at`. */
+  async refusals(): Promise<(Tally & { cause: string })[]> {
+    return (await this.#ledgers()).flatMap(([source, { refusals }]) =>
+      refusals.counts().map(([at, , cause, count]) => ({ source, at, cause, count })),
+    );
   }
 
   /** Oldest first. */

@@ -1,10 +1,14 @@
 import { Type } from '@sinclair/typebox';
+import { within } from '../../../lib/async/deadline.js';
+import { groupBy, sum } from '../../../lib/collections.js';
 import { eventsOverTime, type Tally } from '../../../lib/consumer/activity.js';
 import { isoTime } from '../../../lib/time.js';
 import type { Api, ApiContext } from '../context.js';
 import { listOf, nullable, oneOf, Time } from '../shapes.js';
 
 const MINUTE_MS = 60_000;
+const RECENT_MS = 15 * MINUTE_MS;
+const READ_MS = 2500;
 
 const RANGES = {
   '1h': { stepMs: MINUTE_MS, steps: 60 },
@@ -30,10 +34,17 @@ const Activity = Type.Object({
     Type.Object({
       name: Type.String(),
       events: Type.Array(Type.Integer(), { description: 'A count a step, without duplicates' }),
-      rejections: Type.Array(Type.Integer(), { description: 'A count a step' }),
+      rejections: Type.Array(Type.Integer(), { description: 'Answers with a 4xx, a count a step' }),
+      recent_causes: Type.Record(Type.String(), Type.Integer(), {
+        description: 'The rejections of the last 15 minutes, by outcome',
+      }),
     }),
   ),
 });
+
+function totalOf(tallies: Tally[]): number {
+  return sum(tallies.map(({ count }) => count));
+}
 
 export function sourceRoutes(api: Api, { service, runtime, sources, rejected }: ApiContext): void {
   const tags = ['sources'];
@@ -72,14 +83,19 @@ export function sourceRoutes(api: Api, { service, runtime, sources, rejected }: 
       const now = Date.now();
       const since = now - (now % stepMs) - (steps - 1) * stepMs;
       const series = (tallies: Tally[], name: string): number[] => {
-        const counts = new Map(
-          tallies.filter(({ source }) => source === name).map(({ at, count }) => [at, count]),
-        );
-        return Array.from({ length: steps }, (_, step) => counts.get(since + step * stepMs) ?? 0);
+        const own = tallies.filter(({ source }) => source === name);
+        const byStep = groupBy(own, ({ at }) => Math.floor((at - since) / stepMs));
+        return Array.from({ length: steps }, (_, step) => totalOf(byStep.get(step) ?? []));
       };
       const events = await eventsOverTime(runtime.store, since, stepMs);
       // The quarantine is best effort, and the status says when it cannot be read.
-      const rejections = await rejected.overTime(since, stepMs).catch(() => []);
+      const rejections = await within(READ_MS, rejected.refusals()).catch(() => []);
+      const causes = (name: string): Record<string, number> => {
+        const recent = rejections.filter(({ source, at }) => source === name && at > now - RECENT_MS);
+        return Object.fromEntries(
+          [...groupBy(recent, ({ cause }) => cause)].map(([cause, own]) => [cause, totalOf(own)]),
+        );
+      };
       return {
         since: isoTime(since),
         until: isoTime(now),
@@ -88,6 +104,7 @@ export function sourceRoutes(api: Api, { service, runtime, sources, rejected }: 
           name,
           events: series(events, name),
           rejections: series(rejections, name),
+          recent_causes: causes(name),
         })),
       };
     },

@@ -41,7 +41,7 @@ export interface Activity {
   since: string;
   until: string;
   step_seconds: number;
-  sources: { name: string; events: number[]; rejections: number[] }[];
+  sources: { name: string; events: number[]; rejections: number[]; recent_causes: Record<string, number> }[];
 }
 
 export interface DeadLetter {
@@ -174,7 +174,7 @@ export interface EventDelivery extends Delivery {
 
 export interface Replay {
   id: string;
-  state: 'running' | 'done' | 'cancelled';
+  state: 'running' | 'completed' | 'cancelled';
   since: string | null;
   until: string | null;
   events: Rule[] | null;

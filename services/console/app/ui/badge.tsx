@@ -9,7 +9,7 @@ const TONES: Record<string, Tone> = {
   running: 'ok',
   active: 'ok',
   delivered: 'ok',
-  done: 'ok',
+  completed: 'ok',
   pending: 'busy',
   rebuilding: 'busy',
   partial: 'warn',

@@ -35,12 +35,17 @@ function indented(text: string): string | undefined {
 function coloured(json: string): ComponentChildren {
   return json.split(TOKEN).map((piece, n) => {
     if (n % 2 === 0) return piece;
-    return <span class={piece.endsWith(':') ? 'name' : piece.startsWith('"') ? 'string' : 'literal'}>{piece}</span>;
+    return (
+      <span class={piece.endsWith(':') ? 'name' : piece.startsWith('"') ? 'string' : 'literal'}>{piece}</span>
+    );
   });
 }
 
 function save(blob: Blob): void {
-  const link = Object.assign(document.createElement('a'), { href: URL.createObjectURL(blob), download: 'body.bin' });
+  const link = Object.assign(document.createElement('a'), {
+    href: URL.createObjectURL(blob),
+    download: 'body.bin',
+  });
   link.click();
   URL.revokeObjectURL(link.href);
 }
@@ -58,7 +63,14 @@ export function Body({ path, title }: { path: string; title: string }): VNode {
     <div class="actions">
       {blob.size > MOST_SHOWN_BYTES && <span class="muted">The first {bytes(MOST_SHOWN_BYTES)}</span>}
       {pretty && (
-        <Tabs name="show" label="Form of the body" choices={[{ value: undefined, label: 'Indented' }, { value: 'raw', label: 'Raw' }]} />
+        <Tabs
+          name="show"
+          label="Form of the body"
+          choices={[
+            { value: undefined, label: 'Indented' },
+            { value: 'raw', label: 'Raw' },
+          ]}
+        />
       )}
       <button onClick={() => save(blob)}>Download</button>
     </div>

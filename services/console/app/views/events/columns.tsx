@@ -16,7 +16,14 @@ export function keyOf({ partition, offset }: LoggedEvent): string {
 }
 
 export const columns: Column<LoggedEvent>[] = [
-  { heading: 'Received', cell: ({ received_at }) => <span class="muted"><Moment time={received_at} /></span> },
+  {
+    heading: 'Received',
+    cell: ({ received_at }) => (
+      <span class="muted">
+        <Moment time={received_at} />
+      </span>
+    ),
+  },
   {
     heading: 'Event',
     kind: 'main',

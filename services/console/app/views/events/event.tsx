@@ -24,7 +24,9 @@ function Deliveries({ of }: { of: string }): VNode {
       <Loaded from={pages}>
         {({ items }) =>
           items.length === 0 ? (
-            <p class="prose muted">None: no subscription asked for this event, or its deliveries have been pruned.</p>
+            <p class="prose muted">
+              None: no subscription asked for this event, or its deliveries have been pruned.
+            </p>
           ) : (
             items.map((delivery) => (
               <DeliveryRow
@@ -55,14 +57,31 @@ function Copies({ event }: { event: EventDetail }): VNode {
         </a>
       ),
     },
-    { heading: 'Body', cell: ({ copy, body_differs }) => copy > 0 && (body_differs ? <Badge tone="warn">Differs</Badge> : 'Same') },
+    {
+      heading: 'Body',
+      cell: ({ copy, body_differs }) =>
+        copy > 0 && (body_differs ? <Badge tone="warn">Differs</Badge> : 'Same'),
+    },
     { heading: 'Via', cell: ({ via }) => via },
     { heading: 'Received', kind: 'number', cell: ({ received_at }) => <Moment time={received_at} /> },
   ];
   const cut = event.duplicates > event.copies.length;
   return (
-    <Card title="Duplicates" aside={cut && <span class="muted">The first {event.copies.length} of {number(event.duplicates)}</span>}>
-      <Table columns={columns} rows={[{ ...event, copy: 0, body_differs: false }, ...event.copies]} keyOf={({ copy }) => copy} />
+    <Card
+      title="Duplicates"
+      aside={
+        cut && (
+          <span class="muted">
+            The first {event.copies.length} of {number(event.duplicates)}
+          </span>
+        )
+      }
+    >
+      <Table
+        columns={columns}
+        rows={[{ ...event, copy: 0, body_differs: false }, ...event.copies]}
+        keyOf={({ copy }) => copy}
+      />
     </Card>
   );
 }
@@ -72,7 +91,11 @@ export function EventView({ params: { source, id } }: { params: { source: string
   const found = useResource<EventDetail>(route);
   const [{ copy }] = useFilters();
   return (
-    <Page title={found.data?.type || 'Event'} parent={['Events', '/events']} badge={found.data && <Duplicates event={found.data} />}>
+    <Page
+      title={found.data?.type || 'Event'}
+      parent={['Events', '/events']}
+      badge={found.data && <Duplicates event={found.data} />}
+    >
       <Loaded from={found}>
         {(event) => (
           <>
@@ -95,7 +118,10 @@ export function EventView({ params: { source, id } }: { params: { source: string
             </Card>
             <Deliveries of={route} />
             {event.duplicates > 0 && <Copies event={event} />}
-            <Body path={withQuery(`${route}/body`, { copy })} title={copy ? `Body of duplicate ${copy}` : 'Body'} />
+            <Body
+              path={withQuery(`${route}/body`, { copy })}
+              title={copy ? `Body of duplicate ${copy}` : 'Body'}
+            />
             {Object.keys(event.headers ?? {}).length > 0 && (
               <Card title="Headers">
                 <pre class="code" tabIndex={0}>

@@ -16,7 +16,8 @@ function Found({ filter }: { filter: Query }): VNode {
   const pages = usePages<LoggedEvent>(withQuery('/events', filter), 0);
   const empty = Object.values(filter).some(Boolean) ? (
     <Empty icon="search" title="No event matches">
-      Ids, types and keys must match whole. A request whose signature failed is in the <a href="/quarantine">quarantine</a>.
+      Ids, types and keys must match whole. A request whose signature failed is in the{' '}
+      <a href="/quarantine">quarantine</a>.
     </Empty>
   ) : (
     <Empty icon="list" title="No events yet">
@@ -36,7 +37,10 @@ export function EventsView(): VNode {
           Clear filters
         </a>
       )}
-      <a class={live ? 'button live' : 'button'} href={linkTo({ live: live ? null : 1, since: null, until: null })}>
+      <a
+        class={live ? 'button live' : 'button'}
+        href={linkTo({ live: live ? null : 1, since: null, until: null })}
+      >
         {!live && <Icon name="pulse" />}
         {live ? 'Stop live tail' : 'Live tail'}
       </a>

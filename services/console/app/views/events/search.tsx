@@ -8,7 +8,8 @@ import { Field, instantOf, localOf, textOf, useFilters } from '../../ui/form.js'
 export function Search({ live }: { live: boolean }): VNode {
   const location = useLocation();
   const [{ id, source, type, key, since, until }, linkTo] = useFilters();
-  const sources = useResource<List<Source>>('/sources', { everyMs: 0 }).data?.items.map(({ name }) => name) ?? [];
+  const sources =
+    useResource<List<Source>>('/sources', { everyMs: 0 }).data?.items.map(({ name }) => name) ?? [];
   const types = useResource<List<{ type: string }>>(withQuery('/event-types', { source }), { everyMs: 0 });
 
   function search(element: HTMLFormElement): void {
@@ -34,7 +35,11 @@ export function Search({ live }: { live: boolean }): VNode {
         <input key={id} type="search" name="id" defaultValue={id} />
       </Field>
       <Field label="Source">
-        <select name="source" value={source ?? ''} onChange={({ currentTarget: { form } }) => form && search(form)}>
+        <select
+          name="source"
+          value={source ?? ''}
+          onChange={({ currentTarget: { form } }) => form && search(form)}
+        >
           <option value="">All</option>
           {[...new Set([...sources, ...(source ? [source] : [])])].map((name) => (
             <option key={name}>{name}</option>

@@ -50,9 +50,18 @@ export function LiveTail({ filter }: { filter: Query }): VNode {
             columns={columns}
             rows={events}
             keyOf={keyOf}
-            empty={<Empty icon="pulse" title="Listening">Events appear here as they arrive.</Empty>}
+            empty={
+              <Empty icon="pulse" title="Listening">
+                Events appear here as they arrive.
+              </Empty>
+            }
           />
-          {skipped && <Notice tone="warn" title="Events come faster than they can be shown, so these are only the newest" />}
+          {skipped && (
+            <Notice
+              tone="warn"
+              title="Events come faster than they can be shown, so these are only the newest"
+            />
+          )}
         </>
       )}
     </Loaded>

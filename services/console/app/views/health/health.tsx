@@ -48,7 +48,7 @@ function Problems({ problems }: { problems: Problem[] }): VNode {
     <Card title="Needs attention">
       <ul class="problems">
         {problems.map(({ tone, title, detail, href }) => (
-          <li key={title + href} class={tone}>
+          <li key={title + detail} class={tone}>
             <Icon name={tone} />
             <div>
               <a class="row-link" href={href}>

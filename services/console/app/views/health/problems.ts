@@ -1,12 +1,11 @@
 import type { Consumer, Subscription } from '../../api/types.js';
 import { counted, duration, sentence } from '../../format.js';
 import { path, withQuery } from '../../paths.js';
-import { conditionOf, isFailing } from '../subscriptions/condition.js';
+import { conditionOf, failureRun, isFailing } from '../subscriptions/condition.js';
 import { total, type Overview } from './overview.js';
 
 const HIGH_LAG = 10_000;
 const SILENT_MS = 24 * 60 * 60 * 1000;
-const RECENT_MINUTES = 15;
 const MOST_NAMED = 5;
 
 export interface Problem {
@@ -15,6 +14,20 @@ export interface Problem {
   detail: string;
   href: string;
 }
+
+/** The rejections that the quarantine does not keep, and that may have cost an event. */
+const CAUSES: Record<string, Pick<Problem, 'tone' | 'detail'>> = {
+  unauthorized: { tone: 'bad', detail: 'The auth header was missing or wrong. They were not kept.' },
+  stale: {
+    tone: 'bad',
+    detail: 'The timestamp was over five minutes off: check this machine’s clock. They were not kept.',
+  },
+  too_large: { tone: 'bad', detail: 'The body was larger than HOOKLOG_MAX_BODY_BYTES. They were not kept.' },
+  malformed: {
+    tone: 'warn',
+    detail: 'There was no usable signature: a stranger, or the wrong kind for this source.',
+  },
+};
 
 function* ofConsumer({ name, state, problem, lag, rebuild, dead_letters }: Consumer): Iterable<Problem> {
   const href = '/projections';
@@ -73,23 +86,42 @@ function* ofSubscriptions(subscriptions: Subscription[]): Iterable<Problem> {
     yield {
       tone: 'bad',
       title: `Subscription ${each.name} is ${conditionOf(each)}`,
-      detail: `${counted(each.consecutive_failures, 'failure')} in a row. Last error: ${each.last_error ?? 'unknown'}`,
+      detail: `${failureRun(each)}. Last error: ${each.last_error ?? 'unknown'}`,
       href: path`/subscriptions/${each.id}`,
     };
   }
 }
 
-function* ofSources({ sources, uploads, lastHour }: Overview): Iterable<Problem> {
-  for (const { name, rejections } of lastHour.sources) {
-    const recent = total(rejections.slice(-RECENT_MINUTES), (count) => count);
-    if (recent === 0) continue;
+function* ofRejections({ rejected, lastHour }: Overview): Iterable<Problem> {
+  if (rejected.problem !== null) {
     yield {
-      tone: 'bad',
-      title: `Source ${name} had ${counted(recent, 'request')} rejected in the last ${RECENT_MINUTES} minutes`,
-      detail: 'If its secret changed at the provider, set the new one and retry the quarantine.',
-      href: withQuery('/quarantine', { source: name }),
+      tone: 'warn',
+      title: 'Rejections cannot be read',
+      detail: sentence(rejected.problem),
+      href: '/quarantine',
     };
   }
+  for (const { source, waiting, dropped } of rejected.sources) {
+    const ongoing = lastHour.sources.some(
+      ({ name, recent_causes }) => name === source && recent_causes.mismatch,
+    );
+    yield {
+      tone: ongoing || dropped > 0 ? 'bad' : 'warn',
+      title: `Source ${source} had ${counted(waiting + dropped, 'request')} with a wrong signature`,
+      detail: 'If its secret changed at the provider, set the new one and retry the quarantine.',
+      href: withQuery('/quarantine', { source }),
+    };
+  }
+  for (const { name, recent_causes } of lastHour.sources) {
+    for (const [cause, count] of Object.entries(recent_causes)) {
+      const meaning = CAUSES[cause];
+      const title = `Source ${name} rejected ${counted(count, 'request')} in the last 15 minutes`;
+      if (meaning) yield { ...meaning, title, href: '/sources' };
+    }
+  }
+}
+
+function* ofSources({ sources, uploads, lastHour }: Overview): Iterable<Problem> {
   for (const { name, last_event_at } of sources) {
     const silence = last_event_at === null ? 0 : Date.parse(lastHour.until) - Date.parse(last_event_at);
     if (silence < SILENT_MS) continue;
@@ -113,6 +145,7 @@ function* ofSources({ sources, uploads, lastHour }: Overview): Iterable<Problem>
 /** The worst first. */
 export function problemsIn(overview: Overview): Problem[] {
   const all = [
+    ...ofRejections(overview),
     ...ofSources(overview),
     ...overview.consumers.flatMap((consumer) => [...ofConsumer(consumer)]),
     ...ofSubscriptions(overview.subscriptions),

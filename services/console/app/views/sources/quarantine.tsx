@@ -20,7 +20,14 @@ interface Retried {
 }
 
 const columns: Column<RejectedRequest>[] = [
-  { heading: 'Received', cell: ({ received_at }) => <span class="muted"><Moment time={received_at} /></span> },
+  {
+    heading: 'Received',
+    cell: ({ received_at }) => (
+      <span class="muted">
+        <Moment time={received_at} />
+      </span>
+    ),
+  },
   { heading: 'Claimed type', cell: ({ type }) => <b class="clipped">{type}</b> },
   { heading: 'Claimed id', kind: 'main', cell: ({ event_id }) => <code>{event_id}</code> },
   { heading: 'Source', cell: ({ source }) => source },
@@ -29,8 +36,13 @@ const columns: Column<RejectedRequest>[] = [
 
 function Outcome({ admitted, remaining }: Retried): VNode {
   return (
-    <Notice tone={remaining === 0 ? 'ok' : 'warn'} title={`${counted(admitted, 'request')} admitted, ${number(remaining)} remaining`} urgent>
-      {remaining > 0 && 'No secret that hooklog has verifies the rest: they are forged, or the new secret is not set yet.'}
+    <Notice
+      tone={remaining === 0 ? 'ok' : 'warn'}
+      title={`${counted(admitted, 'request')} admitted, ${number(remaining)} remaining`}
+      urgent
+    >
+      {remaining > 0 &&
+        'No secret that hooklog has verifies the rest: they are forged, or the new secret is not set yet.'}
     </Notice>
   );
 }
@@ -45,7 +57,8 @@ export function QuarantineView(): VNode {
   const [discarding, setDiscarding] = useState<typeof only>();
   const { busy, error, run } = useAction();
 
-  const retry = (): void => run(async () => setRetried(await post<Retried>(withQuery('/rejected/retry', { source }))));
+  const retry = (): void =>
+    run(async () => setRetried(await post<Retried>(withQuery('/rejected/retry', { source }))));
   const actions = shown.length > 0 && (
     <>
       {only && (
@@ -61,23 +74,38 @@ export function QuarantineView(): VNode {
   const choices = all.map((each) => ({ value: each.source, label: each.source, count: each.waiting }));
 
   return (
-    <Page title="Quarantine" about="Requests whose signature alone failed, kept for seven days. No consumer sees them until a secret verifies them." actions={actions}>
+    <Page
+      title="Quarantine"
+      about="Requests whose signature alone failed, kept for seven days. No consumer sees them until a secret verifies them."
+      actions={actions}
+    >
       <Failure error={error} />
       {retried && <Outcome {...retried} />}
       {shown
         .filter(({ dropped }) => dropped > 0)
         .map((each) => (
-          <Notice key={each.source} tone="bad" title={`${counted(each.dropped, 'request')} to ${each.source} could not be kept`}>
-            The quarantine was full or away. <code>hooklog catchup</code> asks a notes provider for what never arrived.
+          <Notice
+            key={each.source}
+            tone="bad"
+            title={`${counted(each.dropped, 'request')} to ${each.source} could not be kept`}
+          >
+            The quarantine was full or away. <code>hooklog catchup</code> asks a notes provider for what never
+            arrived.
           </Notice>
         ))}
-      {(all.length > 1 || source) && <Tabs name="source" label="Source" choices={[{ value: undefined, label: 'All' }, ...choices]} />}
+      {(all.length > 1 || source) && (
+        <Tabs name="source" label="Source" choices={[{ value: undefined, label: 'All' }, ...choices]} />
+      )}
       <Card>
         <PagedTable
           pages={pages}
           columns={columns}
           keyOf={(_request, place) => place}
-          empty={<Empty icon="shield" title="Nothing is in quarantine">If a provider’s secret changes before hooklog has it, its events wait here.</Empty>}
+          empty={
+            <Empty icon="shield" title="Nothing is in quarantine">
+              If a provider’s secret changes before hooklog has it, its events wait here.
+            </Empty>
+          }
         />
       </Card>
       {discarding && (
@@ -93,7 +121,8 @@ export function QuarantineView(): VNode {
           }}
         >
           <p>
-            {counted(discarding.waiting, 'request')} will be gone for good. If any is genuine, its provider may never send it again.
+            {counted(discarding.waiting, 'request')} will be gone for good. If any is genuine, its provider
+            may never send it again.
           </p>
         </Dialog>
       )}

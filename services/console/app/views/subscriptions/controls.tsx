@@ -14,14 +14,21 @@ export interface Probe {
   attempt: Attempt;
 }
 
-export function Controls({ subscription, onProbe }: { subscription: Subscription; onProbe: (probe: Probe) => void }): VNode {
+export function Controls({
+  subscription,
+  onProbe,
+}: {
+  subscription: Subscription;
+  onProbe: (probe: Probe) => void;
+}): VNode {
   const { id, status } = subscription;
   const [dialog, open] = useState<'edit' | 'replay'>();
   const { busy, run } = useAction(toastError);
   const stopped = status === 'paused' || status === 'failed';
   const verb = status === 'pending' ? 'verify' : 'test';
 
-  const probe = (): void => run(async () => onProbe({ ...(await post<Probe>(path`/subscriptions/${id}/${verb}`)), verb }));
+  const probe = (): void =>
+    run(async () => onProbe({ ...(await post<Probe>(path`/subscriptions/${id}/${verb}`)), verb }));
   const toggle = (): void =>
     run(async () => {
       await post(path`/subscriptions/${id}/${stopped ? 'resume' : 'pause'}`);

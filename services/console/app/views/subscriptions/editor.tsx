@@ -19,8 +19,19 @@ function Endpoint({ current }: { current?: Subscription }): VNode {
       <Field label="URL">
         <input name="url" type="url" required placeholder="https://" defaultValue={current?.url} />
       </Field>
-      <Field label="Events" hint={'One a line: a type, a prefix such as note.*, or {"type": "note.created", "where": {"data.status": "ready"}}. Name group.* to hear when a file is searchable.'}>
-        <textarea name="events" rows={3} required spellcheck={false} defaultValue={current?.events.map(ruleText).join('\n') ?? '*'} />
+      <Field
+        label="Events"
+        hint={
+          'One a line: a type, a prefix such as note.*, or {"type": "note.created", "where": {"data.status": "ready"}}. Name group.* to hear when a file is searchable.'
+        }
+      >
+        <textarea
+          name="events"
+          rows={3}
+          required
+          spellcheck={false}
+          defaultValue={current?.events.map(ruleText).join('\n') ?? '*'}
+        />
       </Field>
     </>
   );
@@ -35,19 +46,46 @@ function Tuning({ current }: { current?: Subscription }): VNode {
           <input name="header_name" autocomplete="off" defaultValue={current?.auth_header?.name} />
         </Field>
         <Field label="Auth header value">
-          <input name="header_value" type="password" autocomplete="new-password" placeholder={current?.auth_header ? 'Unchanged' : undefined} />
+          <input
+            name="header_value"
+            type="password"
+            autocomplete="new-password"
+            placeholder={current?.auth_header ? 'Unchanged' : undefined}
+          />
         </Field>
         <Field label="Retry delays" hint="Seconds, such as 60, 900; or none">
-          <input name="delays" placeholder={PROVIDERS_OWN} defaultValue={current && (current.retry_schedule_seconds.join(', ') || 'none')} />
+          <input
+            name="delays"
+            placeholder={PROVIDERS_OWN}
+            defaultValue={current && (current.retry_schedule_seconds.join(', ') || 'none')}
+          />
         </Field>
         <Field label="Timeout" hint="Seconds">
-          <input name="timeout" type="number" step="any" placeholder={PROVIDERS_OWN} defaultValue={current?.timeout_seconds.toString()} />
+          <input
+            name="timeout"
+            type="number"
+            step="any"
+            placeholder={PROVIDERS_OWN}
+            defaultValue={current?.timeout_seconds.toString()}
+          />
         </Field>
         <Field label="Most in flight">
-          <input name="in_flight" type="number" required={Boolean(current)} placeholder="32" defaultValue={current?.max_in_flight.toString()} />
+          <input
+            name="in_flight"
+            type="number"
+            required={Boolean(current)}
+            placeholder="32"
+            defaultValue={current?.max_in_flight.toString()}
+          />
         </Field>
         <Field label="Most a second">
-          <input name="rate" type="number" step="any" placeholder="No limit" defaultValue={current?.rate_per_second?.toString()} />
+          <input
+            name="rate"
+            type="number"
+            step="any"
+            placeholder="No limit"
+            defaultValue={current?.rate_per_second?.toString()}
+          />
         </Field>
       </div>
     </details>
@@ -64,7 +102,13 @@ export function Creator({ sources, onCreated, onClose }: CreatorProps): VNode {
   const [start, setStart] = useState('now');
   async function create(form: FormData): Promise<void> {
     const from = start === 'time' ? instantOf(textOf(form, 'from')) : start;
-    onCreated(await post<Created>('/subscriptions', { ...termsOf(form, undefined), source: textOf(form, 'source'), from }));
+    onCreated(
+      await post<Created>('/subscriptions', {
+        ...termsOf(form, undefined),
+        source: textOf(form, 'source'),
+        from,
+      }),
+    );
   }
   return (
     <Dialog title="New subscription" verb="Create" continues onSubmit={create} onClose={onClose}>
@@ -100,7 +144,13 @@ export function Creator({ sources, onCreated, onClose }: CreatorProps): VNode {
   );
 }
 
-export function Editor({ subscription, onClose }: { subscription: Subscription; onClose: () => void }): VNode {
+export function Editor({
+  subscription,
+  onClose,
+}: {
+  subscription: Subscription;
+  onClose: () => void;
+}): VNode {
   // As it was when the form was filled, so that someone else's change meanwhile is not undone.
   const [current] = useState(subscription);
   async function save(form: FormData): Promise<void> {

@@ -16,7 +16,9 @@ interface Count {
 }
 
 function scopeOf(form: FormData): object {
-  const types = textOf(form, 'events').split(/[\s,]+/).filter(Boolean);
+  const types = textOf(form, 'events')
+    .split(/[\s,]+/)
+    .filter(Boolean);
   return {
     since: instantOf(textOf(form, 'since')),
     until: instantOf(textOf(form, 'until')),
@@ -26,7 +28,13 @@ function scopeOf(form: FormData): object {
 }
 
 /** It sends only the scope that it has counted. */
-export function ReplayDialog({ subscription, onClose }: { subscription: Subscription; onClose: () => void }): VNode {
+export function ReplayDialog({
+  subscription,
+  onClose,
+}: {
+  subscription: Subscription;
+  onClose: () => void;
+}): VNode {
   const route = path`/subscriptions/${subscription.id}/replay`;
   const [scope, setScope] = useState<object>({ only_failed: false });
   const { data, error } = useResource<Count>(JSON.stringify(scope), {
@@ -47,8 +55,8 @@ export function ReplayDialog({ subscription, onClose }: { subscription: Subscrip
       onSubmit={() => post(route, scope).then(() => toast('The replay has begun'))}
     >
       <p>
-        History is sent again under the same event ids, with a <code>hooklog-replay-id</code> header. Live events go on
-        meanwhile. With no times, it is the whole log.
+        History is sent again under the same event ids, with a <code>hooklog-replay-id</code> header. Live
+        events go on meanwhile. With no times, it is the whole log.
       </p>
       <div class="pair">
         <Field label="Since">
@@ -64,7 +72,11 @@ export function ReplayDialog({ subscription, onClose }: { subscription: Subscrip
       <label class="choice">
         <input name="only_failed" type="checkbox" onInput={onInput} /> Only events whose delivery failed
       </label>
-      {error ? <Failure error={error} /> : <output class="tally">{amount ? `This would send ${amount}.` : 'Counting…'}</output>}
+      {error ? (
+        <Failure error={error} />
+      ) : (
+        <output class="tally">{amount ? `This would send ${amount}.` : 'Counting…'}</output>
+      )}
     </Dialog>
   );
 }

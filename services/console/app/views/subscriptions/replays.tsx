@@ -18,7 +18,11 @@ const FINISHED_SHOWN = 3;
 
 function describe({ since, until, events, only_failed }: Replay): string {
   const what = only_failed ? 'Failed deliveries' : 'Everything';
-  const limits = [events && `of ${events.map(ruleText).join(', ')}`, since && `since ${moment(since)}`, until && `until ${moment(until)}`];
+  const limits = [
+    events && `of ${events.map(ruleText).join(', ')}`,
+    since && `since ${moment(since)}`,
+    until && `until ${moment(until)}`,
+  ];
   return [what, ...limits].filter(Boolean).join(' ');
 }
 
@@ -39,11 +43,16 @@ function columns(cancel: (replay: Replay) => void): Column<Replay>[] {
         </>
       ),
     },
-    { heading: 'State', cell: ({ state }) => (state === 'running' ? <Badge tone="busy">Running</Badge> : <State of={state} />) },
+    {
+      heading: 'State',
+      cell: ({ state }) => (state === 'running' ? <Badge tone="busy">Running</Badge> : <State of={state} />),
+    },
     {
       heading: 'Progress',
       cell: (replay) =>
-        replay.state !== 'cancelled' && <Progress label="Replay" done={replay.state === 'done' ? 1 : shareDone(replay)} total={1} />,
+        replay.state !== 'cancelled' && (
+          <Progress label="Replay" done={replay.state === 'completed' ? 1 : shareDone(replay)} total={1} />
+        ),
     },
     { heading: 'Queued', kind: 'number', cell: ({ queued }) => number(queued) },
     { heading: 'Waiting', kind: 'number', cell: ({ waiting }) => number(waiting) },
@@ -59,7 +68,10 @@ function columns(cancel: (replay: Replay) => void): Column<Replay>[] {
 /** Those under way, and the latest others. */
 export function Replays({ subscriptionId }: { subscriptionId: string }): VNode | null {
   const route = path`/subscriptions/${subscriptionId}/replays`;
-  const { data, error } = useResource<List<Replay>>(route, { everyMs: POLL_MS, load: (list) => wholeList(list, 1) });
+  const { data, error } = useResource<List<Replay>>(route, {
+    everyMs: POLL_MS,
+    load: (list) => wholeList(list, 1),
+  });
   const [stopping, setStopping] = useState<Replay>();
   const rows = data?.items.filter(({ state }, n) => state === 'running' || n < FINISHED_SHOWN) ?? [];
   if (rows.length === 0 && !error) return null;
@@ -68,7 +80,13 @@ export function Replays({ subscriptionId }: { subscriptionId: string }): VNode |
       <Failure error={error} />
       {rows.length > 0 && <Table columns={columns(setStopping)} rows={rows} keyOf={({ id }) => id} />}
       {stopping && (
-        <Dialog title="Stop this replay?" verb="Stop the replay" danger onClose={() => setStopping(undefined)} onSubmit={() => post(route + path`/${stopping.id}/cancel`)}>
+        <Dialog
+          title="Stop this replay?"
+          verb="Stop the replay"
+          danger
+          onClose={() => setStopping(undefined)}
+          onSubmit={() => post(route + path`/${stopping.id}/cancel`)}
+        >
           <p>What it has not sent yet is dropped. Live deliveries go on.</p>
         </Dialog>
       )}

@@ -32,20 +32,39 @@ export function Secrets({ secret, token, onClose }: SecretsProps): VNode {
   );
 }
 
-export function Rotation({ subscription: { id, name, kind }, onClose }: { subscription: Subscription; onClose: () => void }): VNode {
+export function Rotation({
+  subscription: { id, name, kind },
+  onClose,
+}: {
+  subscription: Subscription;
+  onClose: () => void;
+}): VNode {
   const [secret, setSecret] = useState<string>();
   if (secret) return <Secrets secret={secret} onClose={onClose} />;
   async function rotate(form: FormData): Promise<void> {
-    const body = { immediately: form.has('at_once') };
+    const body = { at_once: form.has('at_once') };
     setSecret((await post<{ secret: string }>(path`/subscriptions/${id}/rotate-secret`, body)).secret);
   }
   return (
-    <Dialog title={`Rotate the secret of ${name}?`} verb="Rotate" danger continues onSubmit={rotate} onClose={onClose}>
+    <Dialog
+      title={`Rotate the secret of ${name}?`}
+      verb="Rotate"
+      danger
+      continues
+      onSubmit={rotate}
+      onClose={onClose}
+    >
       {kind === 'anynote' ? (
-        <p>The old secret stops at once, as with AnyNote. Deliveries fail and are retried until the subscriber has the new one.</p>
+        <p>
+          The old secret stops at once, as with AnyNote. Deliveries fail and are retried until the subscriber
+          has the new one.
+        </p>
       ) : (
         <>
-          <p>The old secret and the new one both sign for 24 hours, which is the subscriber’s time to change over.</p>
+          <p>
+            The old secret and the new one both sign for 24 hours, which is the subscriber’s time to change
+            over.
+          </p>
           <label class="choice">
             <input type="checkbox" name="at_once" /> Stop the old secret at once, as after a leak
           </label>

@@ -53,10 +53,17 @@ export function Settings({ subscription }: { subscription: Subscription }): VNod
       />
       {dialog === 'rotate' && <Rotation subscription={subscription} onClose={() => open(undefined)} />}
       {dialog === 'delete' && (
-        <Dialog title={`Delete ${name}?`} verb="Delete for good" danger onSubmit={remove} onClose={() => open(undefined)}>
+        <Dialog
+          title={`Delete ${name}?`}
+          verb="Delete for good"
+          danger
+          onSubmit={remove}
+          onClose={() => open(undefined)}
+        >
           <p>
-            Its secret and its delivery log go with it{backlog > 0 && `, and ${counted(backlog, 'waiting delivery', 'waiting deliveries')}`}. The
-            events stay in the log. To stop deliveries for a while, pause it instead.
+            Its secret and its delivery log go with it
+            {backlog > 0 && `, and ${counted(backlog, 'waiting delivery', 'waiting deliveries')}`}. The events
+            stay in the log. To stop deliveries for a while, pause it instead.
           </p>
         </Dialog>
       )}

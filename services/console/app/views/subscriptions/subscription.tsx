@@ -2,14 +2,14 @@ import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import { usePages, useResource } from '../../api/resource.js';
 import type { Delivery, Subscription } from '../../api/types.js';
-import { counted, moment, sentence } from '../../format.js';
+import { sentence } from '../../format.js';
 import { path, withQuery } from '../../paths.js';
 import { State } from '../../ui/badge.js';
 import { Tabs, useFilters } from '../../ui/form.js';
 import { Card, Page } from '../../ui/layout.js';
 import { Empty, Loaded, Notice } from '../../ui/states.js';
 import { Pager } from '../../ui/table.js';
-import { conditionOf } from './condition.js';
+import { conditionOf, failureRun } from './condition.js';
 import { Controls, type Probe } from './controls.js';
 import { Attempts, DeliveryRow } from './delivery.js';
 import { Replays } from './replays.js';
@@ -23,8 +23,8 @@ const STATUSES = [
 ];
 
 function Diagnosis({ subscription }: { subscription: Subscription }): VNode | null {
-  const { consecutive_failures, failing_since, last_error } = subscription;
-  const run = `${counted(consecutive_failures, 'failure')} in a row${failing_since ? `, since ${moment(failing_since)}` : ''}`;
+  const { last_error } = subscription;
+  const run = failureRun(subscription);
   const why = last_error && (
     <>
       Last error: <code>{last_error}</code>
@@ -33,13 +33,22 @@ function Diagnosis({ subscription }: { subscription: Subscription }): VNode | nu
   );
   switch (conditionOf(subscription)) {
     case 'failing':
-      return <Notice tone="bad" title={run}>{why}Once the subscriber is well again, replay the deliveries that failed.</Notice>;
+      return (
+        <Notice tone="bad" title={run}>
+          {why}Once the subscriber is well again, replay the deliveries that failed.
+        </Notice>
+      );
     case 'disabled':
-      return <Notice tone="bad" title={`Disabled after ${run}`}>{why}Its events wait for it. Mend the subscriber, then press Resume.</Notice>;
+      return (
+        <Notice tone="bad" title={`Disabled: ${run}`}>
+          {why}Its events wait for it. Mend the subscriber, then press Resume.
+        </Notice>
+      );
     case 'unverified':
       return (
         <Notice tone="warn" title="The subscriber has not passed its challenge">
-          {why}The first challenge goes out before anyone has the secret. Give the subscriber the secret, then press Verify.
+          {why}The first challenge goes out before anyone has the secret. Give the subscriber the secret, then
+          press Verify.
         </Notice>
       );
     default:
@@ -61,9 +70,15 @@ function ProbeResult({ probe: { verb, ok, attempt } }: { probe: Probe }): VNode 
 
 function DeliveryLog({ subscription: { id, source } }: { subscription: Subscription }): VNode {
   const [{ status }] = useFilters();
-  const pages = usePages<Delivery>(withQuery(path`/subscriptions/${id}/deliveries`, { status, order: 'newest' }), POLL_MS);
+  const pages = usePages<Delivery>(
+    withQuery(path`/subscriptions/${id}/deliveries`, { status, order: 'newest' }),
+    POLL_MS,
+  );
   return (
-    <Card title="Deliveries" aside={<Tabs name="status" label="Status of the deliveries" choices={STATUSES} />}>
+    <Card
+      title="Deliveries"
+      aside={<Tabs name="status" label="Status of the deliveries" choices={STATUSES} />}
+    >
       <Loaded from={pages}>
         {({ items }) =>
           items.length === 0 ? (

@@ -31,13 +31,23 @@ const columns: Column<Subscription>[] = [
   },
   { heading: 'State', cell: (each) => <State of={conditionOf(each)} /> },
   { heading: 'Source', cell: ({ source }) => source },
-  { heading: 'Failures in a row', kind: 'number', cell: (each) => <Count of={each.consecutive_failures} tone="bad" /> },
+  {
+    heading: 'Failures in a row',
+    kind: 'number',
+    cell: (each) => <Count of={each.consecutive_failures} tone="bad" />,
+  },
   { heading: 'Backlog', kind: 'number', cell: ({ backlog }) => <Count of={backlog} /> },
-  { heading: 'Last success', kind: 'number extra', cell: ({ last_success_at }) => <Ago time={last_success_at} /> },
+  {
+    heading: 'Last success',
+    kind: 'number extra',
+    cell: ({ last_success_at }) => <Ago time={last_success_at} />,
+  },
 ];
 
 function worstFirst(a: Subscription, b: Subscription): number {
-  return CONDITIONS.indexOf(conditionOf(a)) - CONDITIONS.indexOf(conditionOf(b)) || a.name.localeCompare(b.name);
+  return (
+    CONDITIONS.indexOf(conditionOf(a)) - CONDITIONS.indexOf(conditionOf(b)) || a.name.localeCompare(b.name)
+  );
 }
 
 export function SubscriptionsView(): VNode {
@@ -54,7 +64,11 @@ export function SubscriptionsView(): VNode {
     </button>
   );
   return (
-    <Page title="Subscriptions" about="Who receives each source’s events. Those in trouble come first." actions={create}>
+    <Page
+      title="Subscriptions"
+      about="Who receives each source’s events. Those in trouble come first."
+      actions={create}
+    >
       <Card>
         <Loaded from={subscriptions}>
           {({ items }) => (
@@ -64,14 +78,17 @@ export function SubscriptionsView(): VNode {
               keyOf={({ id }) => id}
               empty={
                 <Empty icon="send" title="No subscriptions yet">
-                  A subscriber receives a source’s events just as its provider would send them, from now or from any time in the past.
+                  A subscriber receives a source’s events just as its provider would send them, from now or
+                  from any time in the past.
                 </Empty>
               }
             />
           )}
         </Loaded>
       </Card>
-      {creating && !created && <Creator sources={sources} onCreated={setCreated} onClose={() => setCreating(false)} />}
+      {creating && !created && (
+        <Creator sources={sources} onCreated={setCreated} onClose={() => setCreating(false)} />
+      )}
       {created && <Secrets {...created} onClose={() => location.route(path`/subscriptions/${created.id}`)} />}
     </Page>
   );

@@ -5,8 +5,12 @@ import { parseRules } from './rules.js';
 function delaysOf(text: string): number[] | null {
   if (text === '') return null;
   if (text.toLowerCase() === 'none') return [];
-  const delays = text.split(/[\s,]+/).filter(Boolean).map(Number);
-  if (!delays.every(Number.isFinite)) throw new Error('Retry delays must be seconds with commas between them, or none');
+  const delays = text
+    .split(/[\s,]+/)
+    .filter(Boolean)
+    .map(Number);
+  if (!delays.every(Number.isFinite))
+    throw new Error('Retry delays must be seconds with commas between them, or none');
   return delays;
 }
 
@@ -21,7 +25,8 @@ function authHeaderOf(form: FormData, current: Subscription | undefined): object
 
 /** What the form says. Of an existing subscription only what differs, so that its defaults stay defaults. */
 export function termsOf(form: FormData, current: Subscription | undefined): object {
-  const numberOf = (name: string): number | null => (textOf(form, name) === '' ? null : Number(textOf(form, name)));
+  const numberOf = (name: string): number | null =>
+    textOf(form, name) === '' ? null : Number(textOf(form, name));
   const terms: Partial<Record<keyof Subscription, unknown>> = {
     name: textOf(form, 'name'),
     url: textOf(form, 'url'),

@@ -115,7 +115,11 @@ function Parts({ source, upload, parts }: { source: string; upload: Upload; part
   );
 }
 
-export function UploadView({ params: { source, group } }: { params: { source: string; group: string } }): VNode {
+export function UploadView({
+  params: { source, group },
+}: {
+  params: { source: string; group: string };
+}): VNode {
   const found = useResource<List<Upload>>(withQuery('/uploads', { source, group_id: group }));
   const parts = useResource<List<Part>>(withQuery(path`/groups/${group}/parts`, { source }), {
     load: (list) => wholeList(list, MOST_PARTS),
