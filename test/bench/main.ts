@@ -10,6 +10,7 @@ const SUITES: Record<string, () => Promise<{ default: Suite }>> = {
   ingest: () => import('./suites/ingest.js'),
   pipeline: () => import('./suites/pipeline.js'),
   rebuild: () => import('./suites/rebuild.js'),
+  fanout: () => import('./suites/fanout.js'),
   growth: () => import('./suites/growth.js'),
   rest: () => import('./suites/rest.js'),
 };

@@ -1,3 +1,7 @@
+import { once } from 'node:events';
+import type { AddressInfo } from 'node:net';
+import { text } from 'node:stream/consumers';
+import { SMTPServer } from 'smtp-server';
 import { onTestFinished } from 'vitest';
 import type { DeliveryView, Replay, Subscription } from '../../services/fanout/index.js';
 import type { Api } from '../support/api.js';
@@ -17,6 +21,20 @@ export async function subscriber(behaviour?: Behaviour): Promise<Subscriber> {
   const started = await Subscriber.start(behaviour);
   onTestFinished(() => started.close());
   return started;
+}
+
+export async function mailServer(port = 0): Promise<{ url: string; mails: string[] }> {
+  const mails: string[] = [];
+  const server = new SMTPServer({
+    disabledCommands: ['STARTTLS', 'AUTH'],
+    disableReverseLookup: true,
+    closeTimeout: 100,
+    onData: (stream, _session, done) => void text(stream).then((mail) => (mails.push(mail), done())),
+  });
+  const listener = server.listen(port, '127.0.0.1');
+  await once(listener, 'listening');
+  onTestFinished(() => new Promise<void>((resolve) => server.close(resolve)));
+  return { url: `smtp://127.0.0.1:${(listener.address() as AddressInfo).port}`, mails };
 }
 
 /** A subscription, as its tests drive it. */

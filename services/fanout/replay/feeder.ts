@@ -15,7 +15,12 @@ const WINDOW = 2000;
 const WINDOW_BYTES = 8 * 1024 * 1024;
 
 type Job = ReplayRow &
-  Pick<SubscriptionRow, 'source' | 'kind'> & { own_events: string; waiting: number; waiting_bytes: number };
+  Pick<SubscriptionRow, 'source' | 'kind'> & {
+    own_events: string;
+    waiting: number;
+    waiting_bytes: number;
+    retrying: number;
+  };
 
 /** A paused subscription's replay stands still. One that is being sent to is left to the worker that sends. */
 function jobsFor({ store }: Runtime, owner: string): Promise<Job[]> {
@@ -23,7 +28,9 @@ function jobsFor({ store }: Runtime, owner: string): Promise<Job[]> {
     where delivery_queue.subscription = num and replay is not null and replay = replays.id`;
   return store.all(sql`select replays.*, source, kind, subscriptions.events as own_events,
       (select coalesce(sum(waiting), 0) ${queued}) as waiting,
-      (select coalesce(sum(bytes), 0) ${queued}) as waiting_bytes
+      (select coalesce(sum(bytes), 0) ${queued}) as waiting_bytes,
+      (select count(*) from (select 1 from deliveries where failing_since is not null
+        and deliveries.subscription = num and next_attempt_at is not null limit ${WINDOW}) due) as retrying
     from replays join subscriptions on num = replays.subscription
     where state = 'running' and ${IS_ACTIVE} and (owner is null or owner = ${owner} or lease_until < ${Date.now()})`);
 }
@@ -63,7 +70,8 @@ async function advance(runtime: Runtime, job: Job): Promise<boolean> {
     );
     return true;
   }
-  if (job.waiting >= WINDOW || job.waiting_bytes >= WINDOW_BYTES) return false;
+  // A subscriber that is down is not keeping up, however fast it refuses.
+  if (job.waiting + job.retrying >= WINDOW || job.waiting_bytes >= WINDOW_BYTES) return false;
   try {
     await save(runtime, job, stretches, await history.read(stretch));
     return true;
@@ -85,6 +93,9 @@ export function startFeeder(runtime: Runtime, worker: { owner: string; wake(): v
     let moved = false;
     for (const job of jobs) if (await advance(runtime, job)) moved = true;
     if (moved) return worker.wake();
-    await new Bell().wait(jobs.some(({ problem }) => problem === null) ? WAITING_MS : IDLE_MS, signal);
+    await new Bell().wait(
+      jobs.some(({ problem, retrying }) => problem === null && retrying < WINDOW) ? WAITING_MS : IDLE_MS,
+      signal,
+    );
   });
 }

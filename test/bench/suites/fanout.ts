@@ -1,0 +1,265 @@
+import { createHmac, randomBytes } from 'node:crypto';
+import { join } from 'node:path';
+import { Pool, request } from 'undici';
+import type { DeliveryView, Subscription } from '../../../services/fanout/index.js';
+import { ROOT } from '../../infra/build.js';
+import { freePort, startChild } from '../../infra/child.js';
+import type { Api } from '../../support/api.js';
+import { Deployment } from '../../support/deployment.js';
+import { ALLOW_LOOPBACK } from '../../support/subscriber.js';
+import { waitFor } from '../../support/wait.js';
+import { noteEvents, take, type BenchEvent } from '../bodies.js';
+import { latencyFigures, sendLoad, serialise, signedRequests } from '../load.js';
+import { compare, measure, RATE, type Watched } from '../measure.js';
+import { withCleanUp, type BenchServers, type Context, type Defer, type Peer, type Table } from '../suite.js';
+
+const SUBSCRIBERS = 10;
+const IN_FLIGHT = 32;
+const BARE = 'bare signed undici loop';
+
+interface Sink {
+  origin: string;
+  /** Resolves once it has had so many requests, with the times at which the timed ones came. */
+  received(count: number): Promise<Record<string, number>>;
+}
+
+interface Contender extends Watched {
+  name: string;
+  /** The part of each round's events that it is given, where all would take too long. */
+  share?: number;
+  /** Prepares off the clock, and gives the work that sends each event to each subscriber. */
+  load(events: BenchEvent[]): () => Promise<unknown>;
+  /** Fails unless each subscriber has a recorded, successful attempt for so many events. */
+  check?(events: number): Promise<void>;
+}
+
+interface Rig {
+  context: Context;
+  defer: Defer;
+  sink: Sink;
+}
+
+async function startSink(defer: Defer, port: number): Promise<Sink> {
+  const origin = `http://127.0.0.1:${port}`;
+  const env = { ...process.env, PORT: String(port) };
+  const child = startChild(process.execPath, [join(ROOT, 'test/bench/subscriber.js')], { env });
+  defer(() => child.end('SIGKILL'));
+  async function received(expected: number): Promise<Record<string, number>> {
+    const { count, times }: any = await (await request(`${origin}/await?${expected}`)).body.json();
+    if (count !== expected) throw new Error(`The subscribers got ${count} requests, not ${expected}`);
+    return times;
+  }
+  await child.until('the subscribers to listen', async () => Boolean(await received(0)));
+  return { origin, received };
+}
+
+/** Signs and posts with hooklog's concurrency, from memory, and records nothing. */
+function bareLoop({ sink, defer }: Rig): Contender {
+  const key = randomBytes(32);
+  const pools = Array.from({ length: SUBSCRIBERS }, () => new Pool(sink.origin, { connections: IN_FLIGHT }));
+  defer(() => Promise.all(pools.map((pool) => pool.destroy())));
+  async function drain(pool: Pool, queue: Iterable<BenchEvent>): Promise<void> {
+    for (const { id, body } of queue) {
+      const timestamp = String(Math.floor(Date.now() / 1000));
+      const signature = createHmac('sha256', key).update(`${id}.${timestamp}.`).update(body).digest('base64');
+      const headers = {
+        'content-type': 'application/json',
+        'webhook-id': id,
+        'webhook-timestamp': timestamp,
+        'webhook-signature': `v1,${signature}`,
+      };
+      await (await pool.request({ method: 'POST', path: '/hook', headers, body })).body.dump();
+    }
+  }
+  const sendAll = (pool: Pool, queue: Iterable<BenchEvent>) =>
+    Array.from({ length: IN_FLIGHT }, () => drain(pool, queue));
+  return {
+    name: BARE,
+    pids: [process.pid],
+    load: (events) => () => Promise.all(pools.flatMap((pool) => sendAll(pool, events.values()))),
+  };
+}
+
+/** Hookdeck Outpost, through its own API, with a new tenant that has the ten subscribers. */
+async function outpost({ context, sink }: Rig, { name, url, pid }: Peer): Promise<Contender> {
+  const headers = { authorization: `Bearer ${context.secret}`, 'content-type': 'application/json' };
+  const tenant = `bench${randomBytes(6).toString('hex')}`;
+  async function call(method: 'PUT' | 'POST', path: string, json: object): Promise<void> {
+    const answer = await request(new URL(`/api/v1/tenants/${tenant}${path}`, url), {
+      method,
+      headers,
+      body: JSON.stringify(json),
+    });
+    const text = await answer.body.text();
+    if (answer.statusCode >= 300) throw new Error(`${name} answered ${answer.statusCode} ${text}`);
+  }
+  await call('PUT', '', {});
+  for (let count = 0; count < SUBSCRIBERS; count++) {
+    await call('POST', '/destinations', {
+      type: 'webhook',
+      topics: '*',
+      config: { url: `${sink.origin}/hook` },
+    });
+  }
+  const publish = new URL('/api/v1/publish', url);
+  const wrapped = (body: Buffer) =>
+    Buffer.from(`{"tenant_id":"${tenant}","topic":"note.created","data":${body}}`);
+  return {
+    name,
+    pids: pid ? [pid] : [],
+    share: 0.1,
+    load(events) {
+      const requests = events.map(({ body }) => serialise('POST', publish, headers, wrapped(body)));
+      return () => sendLoad(publish, requests);
+    },
+  };
+}
+
+async function hooklog(
+  { context: { secret }, defer, sink }: Rig,
+  servers: BenchServers | undefined,
+  note = '',
+) {
+  const env = { ...ALLOW_LOOPBACK, HOOKLOG_SOURCE_NOTES_SECRET: secret };
+  const deployment = new Deployment({ servers, sources: { notes: 'notes' }, env });
+  defer(() => deployment.close());
+  const instance = await deployment.start(['ingest', 'api', 'fanout']);
+  const api: Api = deployment.api();
+  const url = new URL('/webhooks/notes', instance.ingestUrl);
+  const paths: string[] = [];
+  const subscribe = async (path: string, fields = {}) =>
+    `/subscriptions/${(await api.post<Subscription>('/subscriptions', { name: 'bench', source: 'notes', url: sink.origin + path, ...fields })).id}`;
+  const backlogOf = async (path: string) => (await api.get<Subscription>(path)).backlog;
+  const recorded = async () => {
+    for (const path of paths)
+      await waitFor('the results', async () => (await backlogOf(path)) === 0, { intervalMs: 10 });
+  };
+  return {
+    name: `hooklog, ${servers ? 'Kafka' : 'embedded'}${note}`,
+    pids: [instance.pid!],
+    others: { broker: servers?.brokerPid },
+    url,
+    subscribe,
+    backlogOf,
+    load(events: BenchEvent[]) {
+      const requests = signedRequests(url, secret, events);
+      return () => sendLoad(url, requests);
+    },
+    async addSubscribers(count: number, path = '/hook') {
+      while (paths.length < count) paths.push(await subscribe(path));
+    },
+    async check(events: number) {
+      await recorded();
+      for (const path of paths) {
+        const log = await api.list<DeliveryView>(`${path}/deliveries`);
+        const good = log.filter(
+          ({ attempts }) => attempts.length === 1 && attempts[0]!.response_status === 204,
+        );
+        if (good.length !== events) throw new Error(`${good.length} of ${events} attempts are recorded`);
+      }
+    },
+  };
+}
+
+/** From the first signed request to the last delivery. Rates and CPU count deliveries, not events received. */
+async function race(
+  { context, sink }: Rig,
+  contenders: Contender[],
+  subscribers: number,
+): Promise<Table['rows']> {
+  const stream = noteEvents(1024);
+  const events = context.scaled(10_000);
+  const rows = await compare({
+    rounds: context.rounds,
+    contenders,
+    prepare: () => take(stream, events),
+    run(contender, input) {
+      const given = input.slice(0, Math.ceil(events * (contender.share ?? 1)));
+      const [work, deliveries] = [contender.load(given), given.length * subscribers];
+      return measure(
+        deliveries,
+        contender,
+        async () => void (await Promise.all([work(), sink.received(deliveries)])),
+      );
+    },
+  });
+  for (const contender of contenders) await contender.check?.(events * (context.rounds + 1));
+  return rows;
+}
+
+async function throughput(rig: Rig, servers: BenchServers | undefined): Promise<Omit<Table, 'title'>> {
+  const { peers } = rig.context;
+  const own = await hooklog(rig, servers);
+  await own.addSubscribers(SUBSCRIBERS);
+  const outposts = peers.filter(({ name }) => servers && name === 'outpost');
+  const outside = await Promise.all(outposts.map((peer) => outpost(rig, peer)));
+  const rows = await race(rig, [own, bareLoop(rig), ...outside], SUBSCRIBERS);
+  const times = (name: string, atLeast: number) => ({
+    what: `times the rate of ${name}`,
+    value: rows[own.name]![RATE]! / rows[name]![RATE]!,
+    atLeast,
+  });
+  return { rows, targets: [times(BARE, servers ? 0.35 : 0.6), ...outside.map(({ name }) => times(name, 2))] };
+}
+
+async function isolation(rig: Rig, servers: BenchServers | undefined): Promise<Omit<Table, 'title'>> {
+  const [calm, burdened] = [await hooklog(rig, servers), await hooklog(rig, servers, ', one hanging')];
+  const hanging = await burdened.subscribe('/hang');
+  const [stream, step] = [noteEvents(1024, { seed: 'backlog' }), rig.context.scaled(10_000)];
+  for (let steps = 0; steps < 10; steps++) {
+    const events = take(stream, step);
+    // Both get the events, so that their logs and indexes are of one size.
+    for (const each of [calm, burdened]) await each.load(events)();
+  }
+  await waitFor('the backlog', async () => (await burdened.backlogOf(hanging)) === 10 * step);
+  for (const each of [calm, burdened]) await each.addSubscribers(SUBSCRIBERS - 1);
+  const rows = await race(rig, [calm, burdened], SUBSCRIBERS - 1);
+  const value = rows[burdened.name]![RATE]! / rows[calm.name]![RATE]!;
+  return { rows, targets: [{ what: 'share of their rate that the others keep', value, atLeast: 0.9 }] };
+}
+
+async function latency(rig: Rig, servers: BenchServers | undefined): Promise<Omit<Table, 'title'>> {
+  const { context, sink } = rig;
+  const own = await hooklog(rig, servers);
+  await own.addSubscribers(1, '/timed');
+  const stream = noteEvents(1024);
+  const rows = await compare({
+    rounds: context.rounds,
+    contenders: [own],
+    prepare: () => take(stream, context.scaled(500)),
+    async run({ url }, events) {
+      const answeredAt: number[] = [];
+      const onAnswer = (index: number) => (answeredAt[index] = Number(process.hrtime.bigint()) / 1e6);
+      await sendLoad(url, signedRequests(url, context.secret, events), {
+        rate: 100,
+        connections: 4,
+        onAnswer,
+      });
+      const times = await sink.received(events.length);
+      return latencyFigures(events.map(({ id }, index) => times[id]! - answeredAt[index]!));
+    },
+  });
+  return { rows, targets: [{ what: 'p99 ms', value: rows[own.name]!['p99 ms'], under: 100 }] };
+}
+
+const CASES = [
+  ['1 KB to 10 subscribers, counted in deliveries', throughput],
+  ['beside a subscriber that hangs on a backlog of 100,000', isolation],
+  ['from the 200 to the subscriber, 100 a second', latency],
+] as const;
+
+/** Ingest and fan-out together, with every attempt recorded. */
+export default async function* fanout(context: Context): AsyncIterable<Table> {
+  for (const [what, runCase] of CASES) {
+    for (const backend of ['embedded', 'Kafka']) {
+      const title = `Fan-out, ${backend}, ${what}`;
+      if (!context.wants(title)) continue;
+      const servers = backend === 'Kafka' ? await context.servers() : undefined;
+      const table = await withCleanUp(async (defer) => {
+        const sink = await startSink(defer, await freePort());
+        return runCase({ context, defer, sink }, servers);
+      });
+      yield { title, ...table };
+    }
+  }
+}

@@ -1,0 +1,183 @@
+import { describe, expect, test } from 'vitest';
+import { backends, embedded, ownDeployment } from '../support/backends.js';
+import { created, deleted, failed, ready, upload } from '../support/events.js';
+import { trimLog } from '../support/log.js';
+import { ALLOW_LOOPBACK } from '../support/subscriber.js';
+import { waitFor } from '../support/wait.js';
+import { idsOf, notes, stages, subscribe, subscriber } from './helpers.js';
+
+/** A time after all that has been received, and not after anything that is sent later. */
+async function watershed(): Promise<string> {
+  const at = Date.now() + 1;
+  await waitFor('the clock', () => Date.now() >= at, { intervalMs: 1 });
+  return new Date(at).toISOString();
+}
+
+describe.each(backends)('replay, $name', (backend) => {
+  const stage = stages(backend);
+
+  test('a subscriber made under load gets each event from the beginning exactly once', async () => {
+    const { sender, subscribe } = stage();
+    const [all, fromNow] = [await subscriber(), await subscriber()];
+    const events = notes(600);
+    const acknowledged: string[] = [];
+    const sending = sender.deliver([...events.slice(0, 500), ...events.slice(0, 50)], {
+      onAcknowledged: ({ id }) => acknowledged.push(id),
+    });
+    await waitFor('some history', () => acknowledged.length > 100, { intervalMs: 1 });
+    const earlier = new Set(acknowledged);
+    const subscriptions = await Promise.all([subscribe(all, { from: 'beginning' }), subscribe(fromNow)]);
+    await Promise.all([sending, sender.deliver(events.slice(500))]);
+    for (const each of subscriptions) await each.settled();
+    expect(all.ids).toEqual(idsOf(events));
+    expect(fromNow.ids.filter((id) => earlier.has(id))).toEqual([]);
+    expect(fromNow.ids).toEqual(expect.arrayContaining(idsOf(events.slice(500))));
+  });
+
+  test('a range is counted, then sent under the same ids, and ends though partitions have nothing in it', async () => {
+    const { sender, subscribe } = stage();
+    const [early, inside, late] = notes(3);
+    const verdict = ready(undefined, [2]);
+    await sender.send(early!);
+    const since = await watershed();
+    await sender.send(inside!, verdict);
+    const until = await watershed();
+    await sender.send(late!);
+    const team = await subscriber();
+    const subscription = await subscribe(team);
+
+    const scope = { since, until, events: ['note.created'] };
+    expect(await subscription.post('replay', { ...scope, dry_run: true })).toEqual({ count: 1, exact: true });
+    const { id } = await subscription.post('replay', scope);
+    await subscription.post('replay', { since: '2001-01-01', until: '2001-01-02' });
+    await subscription.api.withToken(subscription.made.token).post(`${subscription.path}/replay`);
+    expect(await subscription.settled()).toMatchObject([{ event_id: inside!.id, replay_id: id }]);
+    expect(team.receipts).toMatchObject([{ id: inside!.id, headers: { 'hooklog-replay-id': id } }]);
+    const replay = await subscription.api.get<any>(`${subscription.path}/replays/${id}`);
+    expect(replay).toMatchObject({ state: 'completed', queued: 1, waiting: 0, read: replay.total });
+
+    const fromThen = await subscriber();
+    await (await subscribe(fromThen, { from: since })).settled();
+    expect(fromThen.ids).toEqual(idsOf([inside!, verdict, late!]));
+  });
+
+  test("a deleted note's text is left out, whichever came first", async () => {
+    const { sender, subscribe } = stage();
+    const kept = [deleted([1]), created({ id: 3 }), deleted([2])];
+    await sender.send(kept[0]!, created({ id: 1 }), created({ id: 2 }), kept[1]!, kept[2]!);
+    const team = await subscriber();
+    await (await subscribe(team, { from: 'beginning' })).settled();
+    expect(team.ids).toEqual(idsOf(kept));
+  });
+
+  test('only failed deliveries are sent again, each until it has succeeded', async () => {
+    const { sender, subscribe } = stage();
+    const [fine, mended, stubborn, gone] = notes(4);
+    const team = await subscriber(({ id }) => (id === fine!.id ? 200 : 400));
+    const subscription = await subscribe(team, { events: ['note.created'] });
+    await sender.send(fine!, mended!, stubborn!, gone!, deleted([4]));
+    await subscription.settled();
+    team.behaviour = ({ id }) => (id === mended!.id ? 200 : 400);
+    for (const expected of [[mended!, stubborn!], [stubborn!]]) {
+      team.receipts.length = 0;
+      expect(await subscription.post('replay', { only_failed: true, dry_run: true })).toEqual({
+        count: expected.length,
+        exact: true,
+      });
+      await subscription.post('replay', { only_failed: true });
+      await subscription.settled();
+      expect(team.ids).toEqual(idsOf(expected));
+    }
+  });
+
+  test('a slow replay reads only a little ahead, lets live events by, and can be cancelled', async () => {
+    const { sender, subscribe } = stage();
+    const history = Array.from({ length: 120 }, (_, id) => created({ id, content: 'x'.repeat(100_000) }));
+    await sender.deliver(history);
+    const team = await subscriber();
+    const subscription = await subscribe(team, { from: 'beginning', rate_per_second: 4 });
+    await team.received(2);
+    const [live, last] = notes(2, 1000);
+    await sender.send(live!);
+    await waitFor('the live event', () => team.ids.includes(live!.id));
+    const [replay] = await subscription.replays();
+    expect(replay).toMatchObject({ state: 'running' });
+    expect(replay!.queued).toBeLessThan(history.length);
+
+    expect(await subscription.post(`replays/${replay!.id}/cancel`)).toMatchObject({
+      state: 'cancelled',
+      waiting: 0,
+    });
+    await subscription.patch({ rate_per_second: null });
+    await sender.send(last!);
+    await subscription.settled();
+    expect(team.ids).toContain(last!.id);
+    expect(team.receipts.length).toBeLessThan(60);
+  });
+
+  if (backend === embedded)
+    test('a replay to a subscriber that is down waits for it, instead of using up its retries', async () => {
+      const { sender, subscribe } = stage();
+      await sender.deliver(
+        notes(3500).map((note) => ({ ...note, body: JSON.stringify(note.body).padEnd(1000) })),
+        { concurrency: 64 },
+      );
+      const team = await subscriber(() => 503);
+      const subscription = await subscribe(team, { from: 'beginning' });
+      await team.received(2000);
+      await waitFor('its first attempts', async () => (await subscription.replays())[0]!.waiting === 0);
+      expect(await subscription.replays()).toMatchObject([{ state: 'running' }]);
+      expect(team.receipts.length).toBeLessThan(3500);
+
+      team.behaviour = () => 200;
+      await sender.send(created({ id: 9000 }));
+      await team.received(3501);
+    });
+
+  test('a second hooklog that subscribes ends with the same notes and groups', async () => {
+    const { sender, deployment, source, subscribe } = stage();
+    await sender.send(
+      ...upload('a', 1, 3),
+      ready('a', [1, 2]),
+      created({ id: 10 }),
+      created({ id: 11 }),
+      deleted([11]),
+    );
+    const second = ownDeployment(embedded);
+    const ingest = await second.start(['ingest']);
+    await ingest.stop();
+    const chained = await subscribe(
+      { url: `${ingest.ingestUrl}/webhooks/notes` },
+      { from: 'beginning', retry_schedule_seconds: Array(50).fill(1) },
+    );
+    await ingest.launch({ env: { HOOKLOG_SOURCE_NOTES_SECRET: chained.made.secret } });
+    await second.start(['api', 'notes', 'readiness', 'deletions']);
+    await chained.settled();
+    await sender.send(failed('a', [3]), ...upload('b', 20, 2), ready('b', [20, 21]), deleted([20, 10]));
+    await chained.settled();
+    await Promise.all([
+      deployment.api().caughtUp(),
+      second.api().drained(['notes', 'readiness', 'deletions']),
+    ]);
+
+    const models = await deployment.api(source).readModels();
+    expect(models.notes.map(({ id }) => id)).toEqual([1, 2, 3, 21]);
+    expect(await second.api().readModels()).toEqual(models);
+  });
+});
+
+test('a replay stops at records that the log has lost, until the gap is accepted', async () => {
+  const deployment = ownDeployment(embedded, { env: ALLOW_LOOPBACK });
+  await deployment.start();
+  const events = notes(5);
+  await deployment.sender().send(...events);
+  await deployment.api().caughtUp();
+  await trimLog(deployment, { partition: 0, offset: 2 });
+  const team = await subscriber();
+  const subscription = await subscribe(deployment, 'notes', team.url, { from: 'beginning' });
+  const problem = await waitFor('the gap', async () => (await subscription.replays())[0]!.problem);
+  expect(problem).toMatch(/lost offsets 0 to 1.*gaps accept fanout/);
+  await deployment.api().post('/consumers/fanout/accept-gaps');
+  await subscription.settled();
+  expect(team.ids).toEqual(idsOf(events.slice(2)));
+});

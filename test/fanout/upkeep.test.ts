@@ -1,0 +1,79 @@
+import { pino } from 'pino';
+import sql, { raw } from 'sql-template-tag';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { parseConfig } from '../../lib/config/config.js';
+import { openStore } from '../../lib/store/open.js';
+import { sendNotice } from '../../services/fanout/notices.js';
+import { clearDeleted, prune } from '../../services/fanout/prune.js';
+import { freePort } from '../infra/child.js';
+import { backends } from '../support/backends.js';
+import type { Deployment } from '../support/deployment.js';
+import { idsOf, mailServer, notes, stages, subscriber } from './helpers.js';
+
+const DAY = 86_400_000;
+
+async function storeOf({ env }: Deployment) {
+  const store = await openStore(parseConfig(env));
+  onTestFinished(() => store.close());
+  return store;
+}
+
+describe.each(backends)('upkeep, $name', (backend) => {
+  const stage = stages(backend);
+
+  test('pruning removes finished deliveries and their bodies, and nothing that is owed', async () => {
+    const { sender, subscribe, deployment } = stage();
+    const store = await storeOf(deployment);
+    const count = async (table: string) => (await store.all(sql`select 1 from ${raw(table)}`)).length;
+    const [team, late] = [await subscriber(), await subscriber()];
+    const done = await subscribe(team);
+    await sender.deliver(notes(3));
+    const retrying = await subscribe(await subscriber(() => 500));
+    await sender.deliver(notes(1, 10));
+    await retrying.until('a failure', ({ last_error }) => last_error);
+    await retrying.patch({ events: ['none'] });
+    const paused = await subscribe(late);
+    await paused.post('pause');
+    const owed = notes(2, 20);
+    await sender.deliver(owed);
+    await done.settled();
+
+    await prune(store, Date.now() - DAY);
+    expect(await done.deliveries()).toHaveLength(6);
+    await prune(store, Date.now() + 1000);
+    expect([await done.deliveries(), await count('messages')]).toEqual([[], 3]);
+    expect(await retrying.deliveries()).toMatchObject([{ status: 'pending' }]);
+    await paused.post('resume');
+    await paused.settled();
+    expect(late.ids).toEqual(idsOf(owed));
+
+    await retrying.api.ok('DELETE', retrying.path);
+    while (await clearDeleted(store));
+    await prune(store, Date.now() + 1000);
+    expect([await count('messages'), await count('deliveries'), await count('delivery_queue')]).toEqual([
+      0, 0, 0,
+    ]);
+  });
+
+  test('a notice waits for the mail server, and the next comes a day later if it is still failing', async () => {
+    const { sender, subscribe, deployment } = stage();
+    const store = await storeOf(deployment);
+    const subscription = await subscribe(await subscriber(() => 400));
+    const fail = () => sender.deliver(notes(1)).then(() => subscription.settled());
+    const port = await freePort();
+    const mail = { smtpUrl: `smtp://127.0.0.1:${port}`, to: ['ops@example.com'], from: 'ops@example.com' };
+    let mails: string[] = [];
+    const mailsAt = async (now: number) => {
+      await Promise.all([1, 2, 3].map(() => sendNotice(store, mail, pino({ level: 'silent' }), now)));
+      return mails.length;
+    };
+    await fail();
+    await mailsAt(Date.now() - 60_000);
+
+    ({ mails } = await mailServer(port));
+    const first = Date.now();
+    expect([await mailsAt(first), await mailsAt(first + DAY)]).toEqual([1, 1]);
+    await fail();
+    expect([await mailsAt(first + DAY - 1), await mailsAt(first + DAY)]).toEqual([1, 2]);
+  });
+});
