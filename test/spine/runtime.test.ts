@@ -6,14 +6,15 @@ import { parseConfig } from '../../lib/config/config.js';
 import { commit } from '../../lib/consumer/commit.js';
 import { firstCopies } from '../../lib/consumer/event-index.js';
 import type { Consumer } from '../../lib/consumer/consumer.js';
-import { register, setEnabled } from '../../lib/consumer/generations.js';
+import { beginRebuild, register, setEnabled, swap } from '../../lib/consumer/generations.js';
+import { loadGenerations } from '../../lib/consumer/progress.js';
 import { ReadModel } from '../../lib/consumer/read-model.js';
 import { startConsumer } from '../../lib/consumer/run.js';
 import { consumerStatus, listDeadLetters } from '../../lib/consumer/status.js';
 import { Unavailable } from '../../lib/errors.js';
 import { ServiceContext } from '../../lib/service.js';
 import { named, type Table } from '../../lib/store/table.js';
-import { backends, ownDeployment } from '../support/backends.js';
+import { backends, ownDeployment, scaledOut } from '../support/backends.js';
 import { waitFor } from '../support/wait.js';
 
 const totals: Table<{ name: string; total: number }> = {
@@ -123,6 +124,31 @@ describe.each(backends)('the consumer runtime on $name', (backend) => {
       { event_id: '0.5', offset: 2, reason: expect.stringMatching(/refused/) },
     ]);
   });
+
+  // SQLite's readers hold no locks.
+  test.runIf(backend === scaledOut)(
+    'lets a reader take tables in any order while a swap drops them',
+    async () => {
+      const { store } = (await fresh()).runtime;
+      const others = { ...totals, name: 'others' };
+      const pair = { ...adder(1), name: 'pair', tables: [{ ...totals, name: 'firsts' }, others] };
+      await register(store, pair);
+      const building = await store.transaction((tx) => beginRebuild(tx, pair));
+      const { live } = await loadGenerations(store, pair.name);
+      const queued = sql`select 1 from pg_locks join pg_class on pg_class.oid = relation
+      where not granted and relnamespace = current_schema()::regnamespace`;
+
+      let swapping: Promise<unknown> | undefined;
+      const reading = new ReadModel(store, pair.name).read(async ({ db, table }) => {
+        await db.all(sql`select * from ${named(table(others))}`);
+        swapping ??= store.transaction((tx) => swap(tx, live, building)).catch((error) => error);
+        await waitFor('the swap to wait for this reader', async () => (await store.all(queued)).length > 0);
+        return db.all(sql`select * from ${named(table(pair.tables[0]!))}`);
+      });
+      expect(await reading).toEqual([]);
+      expect(await swapping).toMatchObject({ live: { generation: 2 } });
+    },
+  );
 
   test('waits for a store that fails inside a batch, and blames no event', async () => {
     const { append, run, settled, total, status, deadLetters } = await fresh();
