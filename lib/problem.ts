@@ -1,8 +1,38 @@
 import { STATUS_CODES } from 'node:http';
-import type { FastifyReply } from 'fastify';
+import type { Socket } from 'node:net';
+import type { ConnectionError, FastifyError, FastifyReply, FastifyRequest } from 'fastify';
+
+const PROBLEM_TYPE = 'application/problem+json';
+
+const UNREADABLE: Record<string, [status: number, detail: string]> = {
+  ERR_HTTP_REQUEST_TIMEOUT: [408, 'the request did not arrive in time'],
+  HPE_HEADER_OVERFLOW: [431, 'the URL and headers are too long'],
+};
+
+function problemOf(status: number, detail: string): object {
+  return { type: 'about:blank', title: STATUS_CODES[status], status, detail };
+}
 
 /** Answers with RFC 9457 problem details. */
 export function sendProblem(reply: FastifyReply, status: number, detail: string): FastifyReply {
-  const problem = { type: 'about:blank', title: STATUS_CODES[status], status, detail };
-  return reply.code(status).type('application/problem+json').send(problem);
+  return reply.code(status).type(PROBLEM_TYPE).send(problemOf(status, detail));
 }
+
+export function answerNoRoute(request: FastifyRequest, reply: FastifyReply): FastifyReply {
+  return sendProblem(reply, 404, `no ${request.method} route has this path`);
+}
+
+/** Server options that give problem details also to requests which never reach a route. */
+export const unroutableAsProblems = {
+  frameworkErrors(error: FastifyError, _request: FastifyRequest, reply: FastifyReply): void {
+    void sendProblem(reply, error.statusCode ?? 400, error.message);
+  },
+
+  clientErrorHandler(error: ConnectionError, socket: Socket): void {
+    const [status, detail] = UNREADABLE[error.code] ?? [400, 'the request is not valid HTTP'];
+    const body = JSON.stringify(problemOf(status, detail));
+    const head = `HTTP/1.1 ${status} ${STATUS_CODES[status]}\r\nconnection: close\r\ncontent-type: ${PROBLEM_TYPE}`;
+    if (socket.writable) socket.write(`${head}\r\ncontent-length: ${body.length}\r\n\r\n${body}`);
+    socket.destroy();
+  },
+};

@@ -7,6 +7,7 @@ import { serveConsole } from '../console/index.js';
 import { prepareProjections } from '../projections/index.js';
 import { Rejected } from '../recovery/index.js';
 import { requireTokens } from './auth.js';
+import { parseBodies } from './bodies.js';
 import type { Api, ApiContext } from './context.js';
 import { addInstallationMetrics } from './metrics.js';
 import { serveOpenApi } from './openapi.js';
@@ -57,6 +58,7 @@ export async function startApi(service: ServiceContext, admin: FastifyInstance):
     async (scope) => {
       const api = scope.withTypeProvider<TypeBoxTypeProvider>();
       requireTokens(api, config, runtime.store);
+      parseBodies(api);
       for (const add of routes) await add(api, context);
     },
     { prefix: '/api/v1' },

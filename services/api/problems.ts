@@ -13,9 +13,6 @@ const STATUS_OF: Record<RefusalKind, number> = {
 };
 
 export function answerErrorsAsProblems(app: FastifyInstance, logger: Logger): void {
-  app.setNotFoundHandler((request, reply) =>
-    sendProblem(reply, 404, `no ${request.method} route has this path`),
-  );
   app.setErrorHandler((error: FastifyError, request, reply) => {
     if (error instanceof Refusal) return sendProblem(reply, STATUS_OF[error.kind], error.message);
     if (error instanceof Unavailable) return sendProblem(reply.header('retry-after', 2), 503, error.message);

@@ -1,7 +1,7 @@
 import Fastify, { type FastifyInstance, type FastifyReply } from 'fastify';
 import { OperatorError } from '../../lib/errors.js';
 import { drain, listen } from '../../lib/listen.js';
-import { sendProblem } from '../../lib/problem.js';
+import { answerNoRoute, sendProblem, unroutableAsProblems } from '../../lib/problem.js';
 import type { Service, ServiceContext } from '../../lib/service.js';
 import { addHealthRoutes, problemsOf } from '../../lib/telemetry/health.js';
 import { Budget } from './body.js';
@@ -11,17 +11,20 @@ import { Receiver, type Receipt } from './receiver.js';
 
 const QUEUE_BYTES = 32 * 1024 * 1024;
 const RETRY_AFTER_SECONDS = 5;
+const HEADER_BYTES = 16 * 1024;
 
 function createServer(): FastifyInstance {
   const app = Fastify({
-    routerOptions: { ignoreTrailingSlash: true, ignoreDuplicateSlashes: true },
+    routerOptions: { ignoreTrailingSlash: true, ignoreDuplicateSlashes: true, maxParamLength: HEADER_BYTES },
+    ...unroutableAsProblems,
     // No provider waits this long for its answer.
     requestTimeout: 30_000,
     // Longer than a load balancer's idle time, so that it is never we who close a connection under its request.
     keepAliveTimeout: 75_000,
     return503OnClosing: false,
-    http: { headersTimeout: 10_000, connectionsCheckingInterval: 1000, maxHeaderSize: 16 * 1024 },
+    http: { headersTimeout: 10_000, connectionsCheckingInterval: 1000, maxHeaderSize: HEADER_BYTES },
   });
+  app.setNotFoundHandler(answerNoRoute);
   // Keeps Fastify from reading the body, which it would refuse for a missing or odd content type.
   return app.addHttpMethod('POST', { hasBody: false, overrideExisting: true });
 }

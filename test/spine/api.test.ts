@@ -95,6 +95,42 @@ describe.each(backends)('the API on $name', (backend) => {
     await expectProblem(api().call('GET', '/groups/%ff'), 400);
   });
 
+  test('refuses a number that is not finite', async () => {
+    for (const number of ['Infinity', '1e999', '-1e999']) {
+      await expectProblem(api().call('GET', '/notes', { query: { limit: number } }), 400, /limit/);
+      await expectProblem(api().call('GET', `/notes/${number}`), 400, /id/);
+    }
+  });
+
+  test('refuses a cursor that is too long for a request', async () => {
+    await expectProblem(api().call('GET', '/notes', { query: { cursor: 'A'.repeat(100_000) } }), 431, /long/);
+  });
+
+  test.each(['application/json', 'application/x-www-form-urlencoded', 'text/plain'])(
+    'takes a POST without a body that names %s as its type',
+    async (type) => {
+      const answer = await fetch(`${instance().adminUrl}/api/v1/consumers/notes/accept-gaps`, {
+        method: 'POST',
+        headers: { authorization: `Bearer ${deployment().adminToken}`, 'content-type': type },
+      });
+      expect([answer.status, await answer.json()]).toEqual([200, { accepted: [] }]);
+    },
+  );
+
+  test('answers a wrong path or method on the public port with problem details', async () => {
+    const requests = [
+      ['POST', '/webhook/notes', 404],
+      ['POST', `/webhooks/${'n'.repeat(200)}`, 404],
+      ['GET', '/webhooks/notes', 404],
+      ['POST', '/webhooks/%ff', 400],
+    ] as const;
+    for (const [method, path, status] of requests) {
+      const answer = await fetch(instance().ingestUrl + path, { method });
+      expect(answer.headers.get('content-type'), path).toMatch(/^application\/problem\+json/);
+      expect(await answer.json(), path).toMatchObject({ status });
+    }
+  });
+
   test('asks for a source when several fit', async () => {
     await expectProblem(deployment().api().call('GET', '/notes'), 400, /source/);
     expect(await deployment().api('second').list('/notes')).toEqual([]);

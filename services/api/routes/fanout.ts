@@ -1,4 +1,3 @@
-import type { TypeBoxTypeProvider } from '@fastify/type-provider-typebox';
 import {
   allSubscriptions,
   prepareFanout,
@@ -52,14 +51,7 @@ export async function fanoutRoutes(api: Api, context: ApiContext): Promise<void>
   const { store } = context.runtime;
   await prepareFanout(store);
   addGauges(() => allSubscriptions(store), gauges);
-  await api.register(async (scope) => {
-    // Many clients name JSON as the type of every POST, also of one such as `pause` that has no body.
-    const parseJson = scope.getDefaultJsonParser('error', 'error');
-    scope.addContentTypeParser<string>('application/json', { parseAs: 'string' }, (request, text, done) =>
-      text === '' ? done(null, undefined) : void parseJson(request, text, done),
-    );
-    for (const add of [subscriptionRoutes, subscriptionTransferRoutes, deliveryRoutes, replayRoutes]) {
-      add(scope.withTypeProvider<TypeBoxTypeProvider>(), context);
-    }
-  });
+  for (const add of [subscriptionRoutes, subscriptionTransferRoutes, deliveryRoutes, replayRoutes]) {
+    add(api, context);
+  }
 }

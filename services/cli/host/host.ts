@@ -3,7 +3,7 @@ import type { Logger } from 'pino';
 import { AggregatorRegistry, collectDefaultMetrics, register } from 'prom-client';
 import type { Config } from '../../../lib/config/config.js';
 import { drain, listen } from '../../../lib/listen.js';
-import { sendProblem } from '../../../lib/problem.js';
+import { answerNoRoute, unroutableAsProblems } from '../../../lib/problem.js';
 import { addHealthRoutes } from '../../../lib/telemetry/health.js';
 import { catalogue, choose, THREADS } from './catalogue.js';
 import { startCrew, type Crew } from './crew.js';
@@ -23,10 +23,12 @@ function createAdminServer(crews: Crew[]): FastifyInstance {
   const admin = Fastify({
     routerOptions: { ignoreTrailingSlash: true, maxParamLength: LONGEST_URL },
     requestTimeout: 30_000,
-    frameworkErrors: (error, _request, reply) =>
-      void sendProblem(reply, error.statusCode ?? 400, error.message),
+    ...unroutableAsProblems,
+    // Otherwise `1e999` is coerced to Infinity, which Ajv then does not compare with any minimum or maximum.
+    ajv: { customOptions: { strictNumbers: false } },
     http: { maxHeaderSize: LONGEST_URL },
   });
+  admin.setNotFoundHandler(answerNoRoute);
   admin.decorate('ingestUrl', () => crews.find(({ urls }) => urls.ingest)?.urls.ingest);
   addHealthRoutes(admin, async () => (await Promise.all(crews.map((crew) => crew.problems()))).flat());
   if (!register.getSingleMetric('process_cpu_seconds_total'))

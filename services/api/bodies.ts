@@ -1,0 +1,13 @@
+import type { FastifyInstance } from 'fastify';
+
+/** Many clients name a type for every POST, also for one such as `rebuild` or `pause` that has no body. */
+export function parseBodies(api: FastifyInstance): void {
+  const parseJson = api.getDefaultJsonParser('error', 'error');
+  api.addContentTypeParser<string>('application/json', { parseAs: 'string' }, (request, text, done) =>
+    text === '' ? done(null, undefined) : void parseJson(request, text, done),
+  );
+  api.addContentTypeParser<string>('*', { parseAs: 'string' }, (_request, text, done) => {
+    if (text === '') return done(null, undefined);
+    done(Object.assign(new Error('a body must have the content type application/json'), { statusCode: 415 }));
+  });
+}
