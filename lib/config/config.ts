@@ -82,6 +82,10 @@ export function parseConfig(environment: Environment): Config {
   if (config.readToken !== undefined && config.readToken === config.adminToken) {
     settings.fault('READ_TOKEN', 'must differ from HOOKLOG_ADMIN_TOKEN');
   }
+  // Ingest would acknowledge events into an embedded log that no consumer of that store may read.
+  if (settings.isSet('DATABASE_URL') && !settings.isSet('KAFKA_BROKERS')) {
+    settings.fault('DATABASE_URL', 'is set but HOOKLOG_KAFKA_BROKERS is not: set both or neither');
+  }
   if (settings.faults.length > 0) throw new OperatorError(settings.faults.join('\n'));
   return config;
 }

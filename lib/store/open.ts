@@ -14,11 +14,6 @@ export async function openStore(config: Config): Promise<Store> {
     const { openSqliteStore } = await import('./sqlite.js');
     return openSqliteStore(join(config.dataDir, 'store.db'));
   }
-  if (!config.kafka) {
-    throw new OperatorError(
-      'HOOKLOG_DATABASE_URL is set but HOOKLOG_KAFKA_BROKERS is not: set both or neither',
-    );
-  }
   const { openPostgresStore } = await import('./postgres.js');
   return openPostgresStore(config.databaseUrl, config.namespace);
 }

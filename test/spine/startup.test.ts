@@ -62,6 +62,11 @@ describe('start ends with one line that names', () => {
     expectOneLine(await ownDeployment(embedded).cli(['start'], { env }), 'HOOKLOG_DATABASE_URL');
   });
 
+  test('the missing brokers when ingest would fill a log that no consumer can read', async () => {
+    const env = { HOOKLOG_DATABASE_URL: `postgres://hooklog@127.0.0.1:${await freePort()}/hooklog` };
+    expectOneLine(await ownDeployment(embedded).cli(['start', 'ingest'], { env }), 'HOOKLOG_KAFKA_BROKERS');
+  });
+
   test.skipIf(scaledOut.skip)('a database that cannot be reached, without its password', async () => {
     const address = `127.0.0.1:${await freePort()}`;
     const env = { HOOKLOG_DATABASE_URL: `postgres://hooklog:hunter22@${address}/hooklog` };
