@@ -1,5 +1,5 @@
 import { randomBytes, randomUUID } from 'node:crypto';
-import { existsSync, linkSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, linkSync, mkdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { parse } from 'dotenv';
 import { describeError, OperatorError } from '../errors.js';
@@ -13,9 +13,19 @@ export function secretsFile(dataDir: string): string {
   return join(dataDir, 'secrets.env');
 }
 
-function readEnvFile(path: string): Environment {
+/**
+ * As in a shell or Compose, a `#` that follows no space is part of the value. dotenv would cut a token or a
+ * password short there, so those are hidden from it as NULs.
+ */
+function parseEnv(text: string): Environment {
+  if (text.includes('\0')) throw new Error('save it as UTF-8, not UTF-16');
+  const entries = Object.entries(parse(text.replace(/(?<=[^\s"'])#/g, '\0')));
+  return Object.fromEntries(entries.map(([name, value]) => [name, value.replaceAll('\0', '#')]));
+}
+
+export function readEnvFile(path: string): Environment {
   try {
-    return existsSync(path) ? parse(readFileSync(path)) : {};
+    return existsSync(path) && !statSync(path).isDirectory() ? parseEnv(readFileSync(path, 'utf8')) : {};
   } catch (error) {
     throw new OperatorError(`cannot read ${path}: ${describeError(error)}`);
   }
