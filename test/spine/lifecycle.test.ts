@@ -4,6 +4,7 @@ import { request as httpRequest, type IncomingMessage } from 'node:http';
 import { join } from 'node:path';
 import Database from 'better-sqlite3';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { ROOT } from '../infra/build.js';
 import { NOTE_PROJECTIONS } from '../support/api.js';
 import { backends, embedded, ownDeployment } from '../support/backends.js';
 import { bytesOf, created, newEventId, ready, upload } from '../support/events.js';
@@ -98,4 +99,15 @@ test('an event refused with 503 while the embedded log is locked counts once whe
 
   await deployment.api().caughtUp();
   expect(await deployment.api().consumer('notes')).toMatchObject({ dead_letters: 1 });
+});
+
+test("the sample upload leaves a real provider's notes alone", async () => {
+  const deployment = ownDeployment(embedded);
+  await deployment.start();
+  const { stdout } = await deployment.cli(['send', 'notes', join(ROOT, 'examples/upload.jsonl')]);
+  expect(stdout).toContain('4 events');
+  await deployment.api().caughtUp();
+  const ids = (await deployment.api().list<{ id: number }>('/notes')).map(({ id }) => id);
+  expect(ids.filter((id) => id > 2e9)).toHaveLength(3);
+  expect(await deployment.api().list('/groups')).toMatchObject([{ state: 'ready', ready: 3 }]);
 });
