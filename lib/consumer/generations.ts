@@ -105,8 +105,12 @@ export function behind({ live, building }: Generations): number[] {
     .map(({ log_partition }) => log_partition);
 }
 
-/** The old tables go in the same transaction, which is how a reader learns to look for the new ones. */
+/**
+ * The old tables go in the same transaction, which is how a reader learns to look for the new ones. While a
+ * backup holds them nothing changes, and both generations go on following the log.
+ */
 export async function swap(tx: Transaction, live: Generation, building: Generation): Promise<Generations> {
+  if (!(await tx.seize(live.table_names.split(' ')))) return { live, building };
   const promoted = { ...building, live: 1, problem: null };
   await drop(tx, live);
   await tx.write<GenerationRow>(generations, [promoted], 'replace');

@@ -25,6 +25,8 @@ const IDLE_TRANSACTION_MS = 10_000;
  * otherwise be granted the lock in turn, and hold it for as long again.
  */
 const LOCK_WAIT_MS = IDLE_TRANSACTION_MS - 2000;
+/** New readers queue behind whoever waits to seize a table, so this is also the longest that they are held up. */
+const SEIZE_WAIT_MS = 250;
 const STATEMENT_MS = 15_000;
 const CONNECT_MS = 5000;
 
@@ -111,6 +113,18 @@ class Session implements Transaction {
 
   async lock(name: string): Promise<void> {
     await this.run(sql`select pg_advisory_xact_lock(hashtextextended(${`${this.schema}/${name}`}, 0))`);
+  }
+
+  async seize(tables: readonly string[]): Promise<boolean> {
+    try {
+      await this.query(`savepoint seizure; set local lock_timeout = ${SEIZE_WAIT_MS};
+        lock table ${tables.join()}; set local lock_timeout = ${LOCK_WAIT_MS}`);
+      return true;
+    } catch (error) {
+      if (!isLockTimeout(error)) throw error;
+      await this.query('rollback to savepoint seizure');
+      return false;
+    }
   }
 
   query(text: string, values?: unknown[]): Promise<pg.QueryResult> {

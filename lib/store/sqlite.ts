@@ -84,6 +84,11 @@ class Connection implements Transaction {
     return Promise.resolve();
   }
 
+  /** SQLite's readers keep their own snapshot, and hold nothing. */
+  seize(): Promise<boolean> {
+    return Promise.resolve(true);
+  }
+
   /** A writer must begin `immediate`: a deferred transaction cannot wait for the write lock. */
   inTransaction<Result>(begin: string, work: (tx: Connection) => Promise<Result>): Promise<Result> {
     return this.#mutex.run(async () => {

@@ -28,6 +28,11 @@ export interface Transaction extends Queries {
    * An owner that freezes is evicted, and its transaction fails.
    */
   lock(name: string): Promise<void>;
+  /**
+   * Takes these tables from their readers, in order, so that they can be dropped. Gives up after a moment, with
+   * nothing taken, if a long reader such as a backup has one.
+   */
+  seize(tables: readonly string[]): Promise<boolean>;
   /** Ends a `select` that claims rows, so that concurrent claimers pass each other instead of waiting. */
   readonly skipLocked: Sql;
 }

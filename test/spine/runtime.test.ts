@@ -1,4 +1,5 @@
 // The consumer runtime under a projection that adds up. The real folds would hide an event handled twice.
+import pg from 'pg';
 import { pino } from 'pino';
 import sql from 'sql-template-tag';
 import { describe, expect, onTestFinished, test } from 'vitest';
@@ -135,18 +136,43 @@ describe.each(backends)('the consumer runtime on $name', (backend) => {
       await register(store, pair);
       const building = await store.transaction((tx) => beginRebuild(tx, pair));
       const { live } = await loadGenerations(store, pair.name);
-      const queued = sql`select 1 from pg_locks join pg_class on pg_class.oid = relation
-      where not granted and relnamespace = current_schema()::regnamespace`;
 
-      let swapping: Promise<unknown> | undefined;
-      const reading = new ReadModel(store, pair.name).read(async ({ db, table }) => {
+      const model = new ReadModel(store, pair.name);
+      const trySwap = () => store.transaction((tx) => swap(tx, live, building));
+      const held = await model.read(async ({ db, table }) => {
         await db.all(sql`select * from ${named(table(others))}`);
-        swapping ??= store.transaction((tx) => swap(tx, live, building)).catch((error) => error);
-        await waitFor('the swap to wait for this reader', async () => (await store.all(queued)).length > 0);
-        return db.all(sql`select * from ${named(table(pair.tables[0]!))}`);
+        const locks = await db.all(sql`select relname from pg_locks join pg_class on pg_class.oid = relation
+          where pid = pg_backend_pid() and relkind = 'r' and relname like '%_g1' order by 1`);
+        await trySwap();
+        await db.all(sql`select * from ${named(table(pair.tables[0]!))}`);
+        return locks;
       });
-      expect(await reading).toEqual([]);
-      expect(await swapping).toMatchObject({ live: { generation: 2 } });
+      expect(held).toEqual([{ relname: 'firsts_g1' }, { relname: 'others_g1' }]);
+      expect(await trySwap()).toMatchObject({ live: { generation: 2 } });
+    },
+  );
+
+  test.runIf(backend === scaledOut)(
+    'goes on folding while a backup keeps a rebuild from swapping',
+    async () => {
+      const { runtime, append, run, settled, status, total } = await fresh();
+      await run(adder(1));
+      const backup = new pg.Client(backend.servers!.databaseUrl);
+      await backup.connect();
+      onTestFinished(() => backup.end());
+      const [{ schema }] = (await runtime.store.all(sql`select current_schema() as schema`)) as [
+        { schema: string },
+      ];
+      await backup.query(`begin; lock table ${schema}.totals_g1 in access share mode`);
+
+      await runtime.store.transaction((tx) => beginRebuild(tx, adder(1)));
+      await append('a', '7');
+      await waitFor('the live fold', async () => (await total()) === 7);
+      expect(await status()).toMatchObject({ state: 'running', generation: 1, rebuild: { generation: 2 } });
+
+      await backup.query('commit');
+      await settled();
+      expect([await total(), (await status()).generation]).toEqual([7, 2]);
     },
   );
 
