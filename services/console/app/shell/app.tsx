@@ -69,8 +69,10 @@ function Console(): VNode {
   useShortcuts();
   // As on a page load, the keyboard starts again at the top of a new view.
   useEffect(() => {
-    if (shown.current !== path) main.current?.focus({ preventScroll: true });
+    if (shown.current === path) return;
     shown.current = path;
+    main.current?.focus({ preventScroll: true });
+    scrollTo(0, 0);
   }, [path]);
 
   return (

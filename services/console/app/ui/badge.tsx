@@ -15,7 +15,7 @@ const TONES: Record<string, Tone> = {
   partial: 'warn',
   stuck: 'warn',
   waiting: 'warn',
-  failing: 'warn',
+  failing: 'bad',
   retrying: 'warn',
   unverified: 'warn',
   failed: 'bad',

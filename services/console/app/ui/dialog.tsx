@@ -44,7 +44,7 @@ export function Dialog({
       ref={dialog}
       aria-labelledby={heading}
       onClose={onClose}
-      onCancel={(event) => busy && event.preventDefault()}
+      onCancel={(event) => (busy || final) && event.preventDefault()}
     >
       <form
         onSubmit={(event) => {

@@ -1,4 +1,4 @@
-import { format } from 'jsonc-parser';
+import { format, visit } from 'jsonc-parser';
 import type { ComponentChildren, VNode } from 'preact';
 import { useMemo } from 'preact/hooks';
 import { request } from '../../api/client.js';
@@ -9,6 +9,8 @@ import { Card } from '../../ui/layout.js';
 import { Empty, Loaded } from '../../ui/states.js';
 
 const MOST_SHOWN_BYTES = 128 * 1024;
+/** Indentation grows with the square of the depth. */
+const DEEPEST = 64;
 const TOKEN = /("(?:[^"\\]|\\.)*":?|true|false|null|-?\d[\d.eE+-]*)/;
 
 async function load(path: string): Promise<{ blob: Blob; text: string }> {
@@ -16,13 +18,32 @@ async function load(path: string): Promise<{ blob: Blob; text: string }> {
   return { blob, text: await blob.slice(0, MOST_SHOWN_BYTES).text() };
 }
 
+function isShallowJson(text: string): boolean {
+  let fits = true;
+  const enter = (
+    _offset: number,
+    _length: number,
+    _line: number,
+    _column: number,
+    path: () => unknown[],
+  ): void => {
+    if (path().length > DEEPEST) throw new RangeError('too deep');
+  };
+  try {
+    visit(
+      text,
+      { onObjectBegin: enter, onArrayBegin: enter, onError: () => (fits = false) },
+      { disallowComments: true },
+    );
+  } catch {
+    return false;
+  }
+  return fits;
+}
+
 /** Changes only white space: parsing and printing would round a large id. Undefined unless it is JSON. */
 function indented(text: string): string | undefined {
-  try {
-    JSON.parse(text);
-  } catch {
-    return undefined;
-  }
+  if (!isShallowJson(text)) return undefined;
   let end = 0;
   const pieces = format(text, undefined, { insertSpaces: true, tabSize: 2, eol: '\n' }).map((edit) => {
     const piece = text.slice(end, edit.offset) + edit.content;

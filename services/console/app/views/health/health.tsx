@@ -114,13 +114,15 @@ function Figures({
   );
 }
 
-function Body({ overview, isNew }: { overview: Overview; isNew: boolean }): VNode {
+function Body({ overview, isStale }: { overview: Overview; isStale: boolean }): VNode {
+  const isNew = overview.isEmpty;
   const problems = problemsIn(overview);
   const verdict =
     problems.length > 0 ? (
       <Problems problems={problems} />
     ) : (
-      !isNew && (
+      !isNew &&
+      !isStale && (
         <Notice tone="ok" title="Everything is healthy">
           Every consumer is running, and nothing is failing, stuck or being rejected.
         </Notice>
@@ -158,11 +160,13 @@ export function HealthView(): VNode {
       about={
         isNew
           ? 'No event has arrived yet. This page turns into your dashboard when one does.'
-          : 'What is wrong comes first.'
+          : 'Sources, consumers and subscribers, as they are now.'
       }
       actions={overview.data && !isNew && <RangeTabs />}
     >
-      <Loaded from={overview}>{(data) => <Body overview={data} isNew={isNew} />}</Loaded>
+      <Loaded from={overview}>
+        {(data) => <Body overview={data} isStale={overview.error !== undefined} />}
+      </Loaded>
     </Page>
   );
 }

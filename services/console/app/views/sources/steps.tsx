@@ -53,10 +53,10 @@ export function Steps({ sources }: { sources: Source[] }): VNode {
             <h2>Send a first event</h2>
             <p>
               Press the provider’s Test connection or Verify button.
-              {notes && ' Or, with no provider at hand, send the sample upload that comes with hooklog:'}
+              {notes && ' Or, with no provider at hand, send the sample upload, from hooklog’s folder:'}
             </p>
             {notes && (
-              <Copyable text={`hooklog send ${notes.name} examples/upload.jsonl`} label="the command" />
+              <Copyable text={`npx hooklog send ${notes.name} examples/upload.jsonl`} label="the command" />
             )}
           </div>
         </li>

@@ -36,7 +36,8 @@ export function ReplayDialog({
   onClose: () => void;
 }): VNode {
   const route = path`/subscriptions/${subscription.id}/replay`;
-  const [scope, setScope] = useState<object>({ only_failed: false });
+  const [hasFailures] = useState(subscription.consecutive_failures > 0);
+  const [scope, setScope] = useState<object>({ only_failed: hasFailures });
   const { data, error } = useResource<Count>(JSON.stringify(scope), {
     everyMs: 0,
     restMs: 250,
@@ -70,7 +71,8 @@ export function ReplayDialog({
         <input name="events" placeholder="All that it subscribes to" autocomplete="off" onInput={onInput} />
       </Field>
       <label class="choice">
-        <input name="only_failed" type="checkbox" onInput={onInput} /> Only events whose delivery failed
+        <input name="only_failed" type="checkbox" defaultChecked={hasFailures} onInput={onInput} /> Only
+        events whose delivery failed
       </label>
       {error ? (
         <Failure error={error} />
