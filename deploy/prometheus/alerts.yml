@@ -87,6 +87,15 @@ groups:
           summary: 'Uploads of {{ $labels.source }} have been pending for over an hour'
           description: '"hooklog catchup" asks the provider for the events that never arrived.'
 
+      # Keep it well above HOOKLOG_SINK_FLUSH_SECONDS.
+      - alert: HooklogSinkStalled
+        expr: max(hooklog_sink_oldest_waiting_seconds) > 3600
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: Events have waited over an hour to be written as Parquet
+          description: The sink's destination may be away or full. The rows wait in the store.
+
   - name: hooklog-subscriptions
     rules:
       - alert: HooklogSubscriptionFailing

@@ -23,7 +23,7 @@ const SELECTOR = /\b((?:hooklog|process|nodejs)_\w+)(?:\{([^}]*)\})?/g;
 const ADDED_BY_PROMETHEUS = ['job', 'instance'];
 
 describe('what a running hooklog reports', () => {
-  const deployment = sharedDeployment(embedded, { env: ALLOW_LOOPBACK });
+  const deployment = sharedDeployment(embedded, { env: { ...ALLOW_LOOPBACK, HOOKLOG_SINK_URL: 'lake' } });
   let scrape: string;
   const seriesOf = (name: string) => scrape.split('\n').filter((line) => line.split(/[{ ]/)[0] === name);
 
@@ -108,6 +108,7 @@ describe.skipIf(lacks('promtool'))('by Prometheus itself', () => {
     HooklogConsumerLag: ['hooklog_consumer_lag', '500x30', '20000x30'],
     HooklogDeadLetters: ['hooklog_consumer_dead_letters', '2x30', '2x20 3x10'],
     HooklogUploadsStuck: ['hooklog_uploads_stuck', '0x30', '1x30'],
+    HooklogSinkStalled: ['hooklog_sink_oldest_waiting_seconds', '50x30', '4000x30'],
     HooklogSubscriptionFailing: ['hooklog_subscription_failing', '0x25 1x5', '1x30'],
     HooklogSubscriptionDisabled: ['hooklog_subscriptions{status="failed"}', '0x30', '1x30'],
   };

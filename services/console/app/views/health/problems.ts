@@ -1,4 +1,4 @@
-import type { Consumer, Subscription } from '../../api/types.js';
+import type { Consumer } from '../../api/types.js';
 import { counted, duration, sentence } from '../../format.js';
 import { path, withQuery } from '../../paths.js';
 import { conditionOf, failureRun, isFailing } from '../subscriptions/condition.js';
@@ -66,7 +66,11 @@ function* ofConsumer({ name, state, problem, lag, rebuild, dead_letters }: Consu
   }
 }
 
-function* ofSubscriptions(subscriptions: Subscription[]): Iterable<Problem> {
+function* ofSubscriptions({ subscriptions, consumers }: Overview): Iterable<Problem> {
+  if (subscriptions.length > 0 && !consumers.some(({ name }) => name === 'fanout')) {
+    const detail = 'Subscribers receive nothing until a process runs it.';
+    yield { tone: 'bad', title: 'The fanout service has never run', detail, href: '/subscriptions' };
+  }
   const failing = subscriptions.filter(isFailing);
   if (failing.length > MOST_NAMED) {
     const detail = `${counted(
@@ -148,7 +152,7 @@ export function problemsIn(overview: Overview): Problem[] {
     ...ofRejections(overview),
     ...ofSources(overview),
     ...overview.consumers.flatMap((consumer) => [...ofConsumer(consumer)]),
-    ...ofSubscriptions(overview.subscriptions),
+    ...ofSubscriptions(overview),
   ];
   return all.sort((a, b) => Number(b.tone === 'bad') - Number(a.tone === 'bad'));
 }
