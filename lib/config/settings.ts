@@ -31,7 +31,7 @@ export class Settings {
   /** Like `get`, but a fault never shows the value, and `<name>_FILE` may name a file that holds it. */
   secret<Value>(name: string, parse: Parser<Value>): Value | undefined {
     const text = this.#text(name);
-    const fromFile = this.get(`${name}_FILE`, fileText);
+    const fromFile = this.#parse(`${name}_FILE`, this.#text(`${name}_FILE`), fileText, '');
     if (text !== undefined && fromFile !== undefined)
       this.fault(name, `and ${PREFIX}${name}_FILE are both set`);
     return this.#parse(name, text ?? fromFile, parse, '');

@@ -25,13 +25,14 @@ describe('start ends with one line that names', () => {
     expectOneLine(await ownDeployment(embedded).cli(['start'], { env: { [name]: value } }), name);
   });
 
-  test('a malformed secret, without showing it', async () => {
-    const outcome = await ownDeployment(embedded).cli(['start'], {
-      env: { HOOKLOG_SOURCE_NOTES_SECRET: 'whsec_not*base64!' },
-    });
-    expectOneLine(outcome, 'HOOKLOG_SOURCE_NOTES_SECRET');
-    expect(outcome.stderr + outcome.stdout).not.toContain('not*base64');
-  });
+  test.each(['HOOKLOG_SOURCE_NOTES_SECRET', 'HOOKLOG_READ_TOKEN_FILE'])(
+    'a faulty %s, without showing it',
+    async (name) => {
+      const outcome = await ownDeployment(embedded).cli(['start'], { env: { [name]: 'whsec_not*base64!' } });
+      expectOneLine(outcome, name);
+      expect(outcome.stderr + outcome.stdout).not.toContain('not*base64');
+    },
+  );
 
   test('a service that does not exist', async () => {
     expectOneLine(await ownDeployment(embedded).cli(['start', 'nots']), 'nots', 'notes');

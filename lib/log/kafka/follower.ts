@@ -9,6 +9,8 @@ import { Links } from './wire.js';
 const LONG_POLL_MS = 500;
 /** Once one broker has answered, how long the others get to join the batch. */
 const STRAGGLERS_MS = 3;
+/** What came after a poll is kept for the next only this long, so that it cannot outlive its topic. */
+const FRESH_MS = 1000;
 
 /** Keeps one long poll open at each leader, and hands over what any of them has brought as one batch. */
 export class KafkaFollower implements Follower {
@@ -20,6 +22,7 @@ export class KafkaFollower implements Follower {
   readonly #arrived = new Map<number, Slice>();
   #failure: Error | undefined;
   #reported = '';
+  #freshUntil = 0;
   #turn = 0;
 
   constructor(
@@ -39,7 +42,7 @@ export class KafkaFollower implements Follower {
   async poll(offsets: ReadonlyMap<number, number>, waitMs: number, signal: AbortSignal): Promise<Slice[]> {
     const deadline = Date.now() + waitMs;
     for (const [partition, { from }] of this.#arrived) {
-      if (offsets.get(partition) !== from) this.#arrived.delete(partition);
+      if (offsets.get(partition) !== from || Date.now() > this.#freshUntil) this.#arrived.delete(partition);
     }
     let slices: Slice[];
     do {
@@ -55,6 +58,7 @@ export class KafkaFollower implements Follower {
       this.#failure = undefined;
       if (failure) throw failure;
     } while (slices.length === 0 && Date.now() < deadline && !signal.aborted);
+    this.#freshUntil = Date.now() + FRESH_MS;
     return slices;
   }
 
