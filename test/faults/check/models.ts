@@ -1,0 +1,112 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { Api, Page } from '../../support/api.js';
+import type { Note } from '../../support/events.js';
+import { referenceModel, type Deletion, type Group, type Part } from '../../support/model.js';
+import type { Findings } from '../findings.js';
+import { apiOf } from '../rig.js';
+import { rounds } from '../workload.js';
+import type { Evidence } from './evidence.js';
+import { checkEachOnce, type LogContents } from './log.js';
+
+/** Parts take a request a group, so in a long run only about this many rounds' are read. Counts are, for all. */
+const ROUNDS_WITH_PARTS = 400;
+
+/** Every item of a list, as `keep` makes it. */
+export async function listed<Item, Kept>(
+  api: Api,
+  path: string,
+  keep: (item: Item) => Kept,
+): Promise<Kept[]> {
+  const kept: Kept[] = [];
+  for (let cursor: string | null | undefined; cursor !== null;) {
+    const page: Page<Item> = await api.get(path, { limit: 1000, cursor });
+    kept.push(...page.items.map(keep));
+    cursor = page.next_cursor;
+  }
+  return kept;
+}
+
+/** A read model as served. What is left after every expected row has been taken should not be there. */
+class Served<Key, Row> {
+  private readonly rows: Map<Key, Row>;
+
+  constructor(
+    private readonly name: string,
+    entries: [Key, Row][],
+    private readonly findings: Findings,
+  ) {
+    this.rows = new Map(entries);
+    if (this.rows.size < entries.length) findings.add(`${name} lists a row twice`, `${entries.length} rows`);
+  }
+
+  expect(key: Key, expected: Row | undefined): void {
+    const found = this.rows.get(key);
+    this.rows.delete(key);
+    if (isDeepStrictEqual(found, expected)) return;
+    const difference = `${key}: expected ${JSON.stringify(expected)}, found ${JSON.stringify(found)}`;
+    this.findings.add(`${this.name} differs from the reference`, difference);
+  }
+
+  expectNoMore(): void {
+    for (const key of this.rows.keys()) this.expect(key, undefined);
+  }
+}
+
+function checkAnnouncements({ findings }: Evidence, log: LogContents, group: Group): void {
+  const told = (log.announcements.get(group.group_id) ?? []).sort((a, b) => a.revision - b.revision);
+  const describe = () => `${JSON.stringify(group)} after ${JSON.stringify(told)}`;
+  const last = told.at(-1);
+  const settled = ['ready', 'partial', 'failed'].includes(group.state);
+  if (settled && (last?.state !== group.state || last.ready < group.ready)) {
+    findings.add('a settled group was not announced', describe());
+  }
+  if (told.some((each, n) => each.state === told[n - 1]?.state && each.ready <= told[n - 1]!.ready)) {
+    findings.add('a group was announced twice', describe());
+  }
+}
+
+/** The read models equal the reference, every settled group was announced, and history has each event once. */
+export async function checkModels(evidence: Evidence, log: LogContents): Promise<void> {
+  const { seed, rig, provider, findings } = evidence;
+  const api = apiOf(rig, 'notes');
+  async function served<Item, Key, Row>(from: Api, path: string, keep: (item: Item) => [Key, Row]) {
+    return new Served(path, await listed(from, path, keep), findings);
+  }
+  const [notes, groups, deletions, pages, history] = await Promise.all([
+    served(api, '/notes', (note: Note) => [note.id, note]),
+    served(api, '/groups', (group: Group) => [group.group_id, group]),
+    served(api, '/deletions', (deletion: Deletion) => [deletion.id, deletion]),
+    served(apiOf(rig, 'anynote'), '/pages', (page: { id: string; comments: number }) => [
+      page.id,
+      page.comments,
+    ]),
+    listed(apiOf(rig), '/events', ({ id }: { id: string }) => id),
+  ]);
+
+  const comments = new Map<string, number>();
+  const workload = rounds(seed);
+  const stride = Math.ceil(provider.figures.rounds / ROUNDS_WITH_PARTS);
+  for (let round = 0; round < provider.figures.rounds; round++) {
+    const sent = workload.next().value;
+    const model = referenceModel(sent.notes);
+    for (const note of model.notes) notes.expect(note.id, note);
+    for (const deletion of model.deletions) deletions.expect(deletion.id, deletion);
+    for (const { parts, ...group } of Object.values(model.groups)) {
+      groups.expect(group.group_id, group);
+      checkAnnouncements(evidence, log, group);
+      if (round % stride !== 0) continue;
+      const found = await api
+        .list<Part>(`/groups/${group.group_id}/parts`)
+        .catch((error: Error) => error.message);
+      if (!isDeepStrictEqual(found, parts)) findings.add('parts differ from the reference', group.group_id);
+    }
+    for (const { body } of new Set(sent.comments)) {
+      comments.set(body.resource.id, (comments.get(body.resource.id) ?? 0) + 1);
+    }
+  }
+  for (const [page, count] of comments) pages.expect(page, count);
+  for (const model of [notes, groups, deletions, pages]) model.expectNoMore();
+
+  checkEachOnce(evidence, log, { place: '/events', ids: history });
+  for (const letter of await apiOf(rig).deadLetters()) findings.add('a dead letter', JSON.stringify(letter));
+}

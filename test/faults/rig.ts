@@ -1,0 +1,67 @@
+import { join } from 'node:path';
+import { freePort } from '../infra/child.js';
+import { Api } from '../support/api.js';
+import type { Env } from '../support/command.js';
+import { Deployment, type DeploymentOptions } from '../support/deployment.js';
+import { Instance } from '../support/instance.js';
+import type { Fault } from './fault.js';
+import type { Node } from './node.js';
+
+export const PROJECTIONS = ['notes', 'readiness', 'deletions', 'pages'];
+export const CONSUMERS = [...PROJECTIONS, 'fanout', 'sink'];
+export const SERVICES = ['ingest', 'api', ...CONSUMERS];
+
+/** The system under test, and the faults that it can suffer. */
+export interface Rig {
+  deployment: Deployment;
+  nodes: Node[];
+  faults: Fault[];
+  /** Reads the store, past any proxy. */
+  query<Row>(sql: string): Promise<Row[]>;
+  /** What its servers have printed, by name. */
+  serverOutput(): Record<string, string>;
+}
+
+export interface RigOptions {
+  /** Another entry file than the built `hooklog`. */
+  bin?: string;
+  /** All consumers share a process, and there are two such, which starts sooner. */
+  packed: boolean;
+  /** Takes what must be undone at the end, even if the rig never starts whole. */
+  defer: (undo: () => unknown) => void;
+}
+
+export const sinkFolder = ({ dir }: Deployment): string => join(dir, 'sink');
+
+export function newDeployment(options: DeploymentOptions): Deployment {
+  const deployment = new Deployment(options);
+  Object.assign(deployment.env, {
+    HOOKLOG_EGRESS_ALLOW: '127.0.0.1/32',
+    HOOKLOG_SINK_URL: sinkFolder(deployment),
+    HOOKLOG_SINK_FLUSH_SECONDS: '3',
+  });
+  return deployment;
+}
+
+/** A process that has not been launched. */
+export async function newInstance(
+  deployment: Deployment,
+  services: string[],
+  { bin, env }: { bin?: string; env?: Env },
+): Promise<Instance> {
+  const ports = {
+    HOOKLOG_INGEST_LISTEN: `127.0.0.1:${await freePort()}`,
+    HOOKLOG_ADMIN_LISTEN: `127.0.0.1:${await freePort()}`,
+  };
+  return new Instance(services, { cwd: deployment.dir, bin, env: { ...deployment.env, ...ports, ...env } });
+}
+
+/** The API of whichever process that serves it is up. */
+export function apiOf({ nodes, deployment }: Rig, source?: string): Api {
+  const url = (): string => {
+    const node = nodes.find(({ up, services }) => up && services.includes('api'));
+    if (!node) throw new Error('No API is up');
+    return node.instance.adminUrl;
+  };
+  return new Api(url, deployment.adminToken, source);
+}

@@ -1,0 +1,177 @@
+import { rm, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { waitFor } from '../support/wait.js';
+import { Recovery, type Evidence, type Slowest } from './check/evidence.js';
+import { checkLog } from './check/log.js';
+import { checkModels } from './check/models.js';
+import { checkParquet } from './check/parquet.js';
+import { checkDeliveryLog, checkReceipts } from './check/receipts.js';
+import { startCluster } from './cluster.js';
+import { startEmbedded } from './embedded.js';
+import { Findings, type Finding } from './findings.js';
+import { mutate, type Mutation } from './mutations.js';
+import { Provider } from './provider.js';
+import { Random } from './random.js';
+import { apiOf, type Rig, type RigOptions } from './rig.js';
+import { Injector, plan } from './schedule.js';
+import { newSubscribers } from './subscriber.js';
+import { Timeline } from './timeline.js';
+import { Watch } from './watch.js';
+
+export const BACKENDS = { cluster: startCluster, embedded: startEmbedded };
+
+const PROGRESS_MS = 10_000;
+/** Past this many seconds' worth of lag the provider waits, so that a slow machine is not taken for a fault. */
+const LAG_SECONDS = 15;
+/** The longest time without a 2xx, once the faults are over. */
+const STUCK_MS = 90_000;
+
+export interface RunOptions {
+  backend: keyof typeof BACKENDS;
+  seed: number;
+  faults: number;
+  /** At least this many are acknowledged: sending goes on until the last fault has ended. */
+  events: number;
+  rate: number;
+  /** Only the kinds of fault whose names match. */
+  only?: string;
+  packed?: boolean;
+  mutation?: Mutation;
+}
+
+export interface Result {
+  options: RunOptions;
+  seconds: number;
+  faults: Record<string, number>;
+  seen: Record<string, number>;
+  provider: Provider['figures'];
+  totals: Record<string, number>;
+  slowest: Record<string, Slowest>;
+  findings: Record<string, Finding>;
+  /** Where the logs and data of a failed run are. */
+  keptIn?: string;
+}
+
+async function settle({ rig, provider, subscribers }: Evidence): Promise<void> {
+  const api = apiOf(rig);
+  const patient = { intervalMs: 250 };
+  await provider.finish();
+  await api.caughtUp(patient);
+  const isDelivered = async () =>
+    (await Promise.all(subscribers.map((s) => s.backlog(api)))).every((n) => n === 0);
+  await waitFor('the last deliveries', isDelivered, patient);
+  const isRebuilt = async () => (await rig.query('select 1 from generations where live = 0')).length === 0;
+  await waitFor('the rebuilds', isRebuilt, { ...patient, timeoutMs: 300_000 });
+}
+
+async function check(evidence: Evidence): Promise<Result['totals']> {
+  const { findings, subscribers, watch } = evidence;
+  await findings.attempt('it did not settle', () => settle(evidence));
+  await watch.stop();
+  const log = await checkLog(evidence);
+  checkReceipts(evidence, log);
+  await findings.attempt('the deliveries could not be read', () => checkDeliveryLog(evidence));
+  await findings.attempt('the Parquet files could not be read', () => checkParquet(evidence, log));
+  await findings.attempt('the read models could not be read', () => checkModels(evidence, log));
+  const sum = (counts: number[]) => counts.reduce((a, b) => a + b, 0);
+  return {
+    'records in the log': log.records,
+    announcements: sum([...log.announcements.values()].map(({ length }) => length)),
+    'events delivered': sum(subscribers.map(({ receipts }) => receipts.size)),
+    'deliveries repeated': sum(subscribers.map(({ repeats }) => repeats)),
+    "the machine's highest load average": Math.round(watch.highestLoad),
+  };
+}
+
+async function keepLogs({ deployment, nodes, serverOutput }: Rig, journal: string[]): Promise<string> {
+  const outputs = Object.fromEntries(nodes.map(({ name, instance }) => [name, instance.output]));
+  for (const [name, text] of Object.entries({ ...outputs, ...serverOutput(), faults: journal.join('\n') })) {
+    await writeFile(join(deployment.dir, `${name}.log`), text);
+  }
+  return deployment.dir;
+}
+
+async function exercise(options: RunOptions, rigOptions: RigOptions, progress: (line: string) => void) {
+  const { backend, seed, rate, only = '' } = options;
+  const { defer } = rigOptions;
+  const [findings, timeline, journal] = [new Findings(), new Timeline(), [] as string[]];
+  const rig = await BACKENDS[backend](rigOptions);
+  const kinds = rig.faults.filter(({ name }) => new RegExp(only).test(name));
+  if (kinds.length === 0) throw new Error(`No fault of the ${backend} back end matches ${only}`);
+  const subscribers = newSubscribers(findings);
+  for (const subscriber of subscribers) {
+    defer(() => subscriber.close());
+    await subscriber.subscribe(apiOf(rig));
+  }
+
+  const watch = new Watch(rig, subscribers, findings);
+  defer(() => watch.stop());
+  const provider = new Provider({
+    seed,
+    rate,
+    findings,
+    sources: rig.deployment.sources,
+    ingestUrls: rig.nodes.filter((node) => node.services.includes('ingest')).map((n) => n.instance.ingestUrl),
+    holdBack: () => watch.behind > rate * LAG_SECONDS,
+  });
+  defer(() => provider.close());
+  const { figures } = provider;
+  const note = (line: string) => journal.push(`${new Date().toISOString()} ${line}`);
+  const injector = new Injector({ rig, subscribers, findings }, timeline, note);
+  const reporting = setInterval(() => {
+    const line = `${injector.count}/${options.faults} faults, ${figures.acknowledged}/${options.events} events, ${watch.behind} behind`;
+    note(line);
+    progress([line, ...Object.keys(findings.byKind)].join('; '));
+  }, PROGRESS_MS);
+  defer(() => clearInterval(reporting));
+
+  await injector.carryOut(plan(kinds, options.faults, (1000 * options.events) / rate, new Random(seed)));
+  await findings.attempt('ingest is stuck', async () => {
+    while (figures.acknowledged < options.events) {
+      const before = figures.acknowledged;
+      await waitFor('a 2xx', () => figures.acknowledged > before, { timeoutMs: STUCK_MS });
+    }
+  });
+  clearInterval(reporting);
+  progress('checking');
+  const recovery = new Recovery(timeline, findings);
+  let totals = {};
+  await findings.attempt('the log could not be read', async () => {
+    totals = await check({ seed, rig, provider, subscribers, watch, findings, recovery });
+  });
+  await Promise.all(rig.nodes.filter(({ up }) => up).map((node) => node.stop(findings)));
+
+  const failed = Object.keys(findings.byKind).length > 0;
+  if (!failed) await rm(rig.deployment.dir, { recursive: true, force: true });
+  return {
+    faults: injector.done,
+    seen: injector.seen,
+    provider: figures,
+    totals,
+    slowest: recovery.slowest,
+    findings: findings.byKind,
+    keptIn: failed ? await keepLogs(rig, journal) : undefined,
+  };
+}
+
+/** Starts a back end, loads it while faults strike, checks what it made of that, and takes it down. */
+export async function runFaults(
+  options: RunOptions,
+  progress: (line: string) => void = () => undefined,
+): Promise<Result> {
+  const startedAt = Date.now();
+  const undo: (() => unknown)[] = [];
+  const defer = (step: () => unknown) => void undo.unshift(step);
+  try {
+    const mutant = options.mutation && (await mutate(options.mutation));
+    if (mutant) defer(() => rm(mutant.folder, { recursive: true, force: true }));
+    const outcome = await exercise(
+      options,
+      { bin: mutant?.bin, packed: options.packed ?? false, defer },
+      progress,
+    );
+    return { options, seconds: Math.round((Date.now() - startedAt) / 1000), ...outcome };
+  } finally {
+    for (const step of undo) await step();
+  }
+}
