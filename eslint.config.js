@@ -58,7 +58,7 @@ const boundaries = {
 };
 
 export default [
-  { ignores: ['dist', '.cache', '.hooklog', 'test/fixtures'] },
+  { ignores: ['dist', '.cache', '.hooklog', 'test/fixtures/*/'] },
   js.configs.recommended,
   ...tseslint.configs.recommended,
   {
