@@ -163,7 +163,8 @@ export const chunks: Table<ChunkRow> = {
     bytes: 'int',
   },
   key: ['subscription', 'first_seq'],
-  indexes: ['(subscription, first_seq) where replay is not null'],
+  // Replayed chunks are few. Queries for them say `first_seq + 0`, or SQLite walks the key past every live one.
+  indexes: ['(subscription, replay, waiting, bytes) where replay is not null'],
 };
 
 export const DELIVERY_STATUSES = ['pending', 'delivered', 'failed'] as const;

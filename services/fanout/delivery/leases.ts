@@ -36,7 +36,7 @@ export class Leases {
     return this.store.all(sql`select num, revision, owner, lease_until,
       (select first_seq from delivery_queue where subscription = num and replay is null
         order by first_seq desc limit 1) as newest_live,
-      (select max(first_seq) from delivery_queue where subscription = num and replay is not null) as newest_replayed,
+      (select max(first_seq + 0) from delivery_queue where subscription = num and replay is not null) as newest_replayed,
       (select min(next_attempt_at) from deliveries where subscription = num and next_attempt_at is not null) as due_at
       from subscriptions where ${IS_ACTIVE}`);
   }

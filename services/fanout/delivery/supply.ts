@@ -121,9 +121,14 @@ export class Supply {
   }
 
   async #readChunks(line: Line): Promise<{ wanted: Wanted[]; after: number; more: boolean }> {
-    const kind = line === this.#live ? sql`replay is null` : sql`replay is not null`;
+    const { num } = this.holder;
+    const unread =
+      line === this.#live
+        ? sql`replay is null and first_seq > ${line.after}`
+        : sql`first_seq in (select first_seq from delivery_queue
+            where subscription = ${num} and replay is not null and first_seq + 0 > ${line.after})`;
     const rows = await this.db.all<ChunkRow>(sql`select * from delivery_queue
-      where subscription = ${this.holder.num} and first_seq > ${line.after} and ${kind} and ${this.#unchanged()}
+      where subscription = ${num} and ${unread} and ${this.#unchanged()}
       order by first_seq limit ${CHUNKS_A_READ}`);
     const wanted: Wanted[] = [];
     let { after } = line;
