@@ -1,4 +1,5 @@
-import type { AddressInfo } from 'node:net';
+import type { IncomingMessage, Server } from 'node:http';
+import type { AddressInfo, Socket } from 'node:net';
 import type { FastifyInstance } from 'fastify';
 import { localUrl, type Address } from './config/parsers.js';
 import { describeError, OperatorError } from './errors.js';
@@ -6,12 +7,26 @@ import { describeError, OperatorError } from './errors.js';
 /** Longer than an append may take, so every request under way gets its answer. */
 const DRAIN_MS = 9000;
 const SWEEP_MS = 25;
+const MOST_CONNECTIONS = 4096;
+
+/** Past the cap, the connection whose last request is oldest gives way, so idle ones cannot shut others out. */
+function capConnections(server: Server): void {
+  const open = new Set<Socket>();
+  server.on('connection', (socket: Socket) => {
+    open.add(socket.once('close', () => open.delete(socket)));
+    const [quietest] = open.size > MOST_CONNECTIONS ? open : [];
+    if (quietest) open.delete(quietest.destroy());
+  });
+  server.on('request', ({ socket }: IncomingMessage) => open.delete(socket) && open.add(socket));
+}
 
 /** Returns the URL that reaches it. `setting` is the variable that an error should name. */
 export async function listen(app: FastifyInstance, address: Address, setting: string): Promise<string> {
   await app.ready();
+  capConnections(app.server);
   try {
-    await app.listen(address);
+    // A burst past the backlog is not refused but ignored, and its senders wait many seconds to try again.
+    await app.listen({ ...address, backlog: MOST_CONNECTIONS });
   } catch (error) {
     const inUse = (error as NodeJS.ErrnoException).code === 'EADDRINUSE';
     const cause = inUse ? 'the port is already in use' : describeError(error);

@@ -25,7 +25,8 @@ export class Settings {
 
   get<Value>(name: string, parse: Parser<Value>): Value | undefined {
     const text = this.#text(name);
-    return this.#parse(name, text, parse, `, not ${JSON.stringify(text)}`);
+    // What stands before an @ may be a URL's password.
+    return this.#parse(name, text, parse, `, not ${JSON.stringify(text?.replace(/:.*@/s, ':***@'))}`);
   }
 
   /** Like `get`, but a fault never shows the value, and `<name>_FILE` may name a file that holds it. */

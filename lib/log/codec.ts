@@ -2,6 +2,7 @@ import { lazy } from '../async/lazy.js';
 import type { Config } from '../config/config.js';
 import { describeError } from '../errors.js';
 import { isProviderKind, providers } from '../providers/kinds.js';
+import { isPlainTime } from '../time.js';
 import type { LogEntry, LogRecord } from './event-log.js';
 import type { Event, LoggedEvent, Unreadable, Via } from './event.js';
 import { topicOf } from './open.js';
@@ -61,6 +62,7 @@ function toEvent({ partition, offset, key }: LogRecord, record: AvroEvent): Deco
   const { source, kind, event_id: id, type, received_at: receivedAt, via, headers, body } = record;
   if (!isProviderKind(kind))
     return { partition, offset, reason: `unknown provider kind ${kind.slice(0, 64)}` };
+  if (!isPlainTime(receivedAt)) return { partition, offset, reason: 'received_at is not a time' };
   const event: LoggedEvent = {
     partition,
     offset,

@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import avro from 'avsc';
+import { BoundedMap } from './bounded-map.js';
 
 const RABIN_EMPTY = 0xc15d213aa4d7a795n;
 
@@ -11,7 +12,13 @@ export const schemaText = readFileSync(
 );
 
 export function parseSchema(text: string): avro.Type {
-  return avro.Type.forSchema(JSON.parse(text) as avro.Schema, { wrapUnions: false });
+  return avro.Type.forSchema(JSON.parse(text) as avro.Schema, {
+    wrapUnions: false,
+    typeHook: (schema, options) =>
+      typeof schema === 'object' && 'type' in schema && schema.type === 'map'
+        ? new BoundedMap(schema, options)
+        : undefined,
+  });
 }
 
 export const eventType = parseSchema(schemaText);

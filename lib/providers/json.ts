@@ -22,7 +22,7 @@ function occursOften(text: string, bracket: string): boolean {
   return true;
 }
 
-function nestsTooDeep(text: string): boolean {
+export function nestsTooDeep(text: string): boolean {
   if (!occursOften(text, '{') && !occursOften(text, '[')) return false;
   let depth = 0;
   let inString = false;

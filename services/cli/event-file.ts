@@ -1,5 +1,6 @@
 import { createScanner, printParseErrorCode, visit } from 'jsonc-parser';
 import { OperatorError } from '../../lib/errors.js';
+import { nestsTooDeep } from '../../lib/providers/json.js';
 
 export interface FileEvent {
   line: number;
@@ -10,11 +11,22 @@ export interface FileEvent {
 /** jsonc-parser's token kinds, which it exports only as a const enum. */
 const TOKEN = { openBrace: 1, closeBrace: 2, openBracket: 3, closeBracket: 4, comma: 5, end: 17 };
 
-function check({ line, text }: FileEvent, name: string): void {
-  const onError = (code: number, _offset: number, _length: number, within: number): never => {
-    throw new OperatorError(`${name}, line ${line + within}: not valid JSON (${printParseErrorCode(code)})`);
+/** Where in an event that is not JSON the fault lies. jsonc-parser recurses, and so cannot tell for a deep one. */
+function faultIn({ line, text }: FileEvent): string {
+  let fault: string | undefined;
+  const onError = (code: number, _offset: number, _length: number, within: number): void => {
+    fault ??= `line ${line + within}: not valid JSON (${printParseErrorCode(code)})`;
   };
-  visit(text, { onError }, { disallowComments: true });
+  if (!nestsTooDeep(text)) visit(text, { onError }, { disallowComments: true });
+  return fault ?? `line ${line}: not valid JSON`;
+}
+
+function check(event: FileEvent, name: string): void {
+  try {
+    JSON.parse(event.text);
+  } catch {
+    throw new OperatorError(`${name}, ${faultIn(event)}`);
+  }
 }
 
 /** The JSON objects in a text: one, a list of them, or one after another as in JSON Lines. All are checked first. */

@@ -8,7 +8,7 @@ import { version } from '../../lib/version.js';
 import { Blocked, type Guard } from './guard.js';
 import { timeoutSecondsOf, type Attempt } from './policy.js';
 import type { SubscriptionRow } from './tables.js';
-import type { Secrets } from './vault.js';
+import { withoutSecrets, type Secrets } from './vault.js';
 
 /** More than a challenge may be hidden in. An answer that goes on past this costs its connection. */
 const MOST_ANSWER_BYTES = 32 * 1024;
@@ -145,7 +145,10 @@ export class Endpoint {
       headers[auth_header_name] = authHeaderValue;
     this.#pool.dispatch(
       { method: 'POST', path: this.#path, headers, body: message.body },
-      new Exchange(now, this.#timeoutMs, report),
+      new Exchange(now, this.#timeoutMs, (attempt) => {
+        attempt.text &&= withoutSecrets(attempt.text, this.secrets);
+        report(attempt);
+      }),
     );
   }
 

@@ -21,6 +21,15 @@ export interface Secrets {
   authHeaderValue?: string;
 }
 
+/** Shorter words, such as `Bearer`, are no secret, and could occur in a challenge by chance. */
+const SECRET_WORD = /\S{8,}/g;
+
+/** A subscriber's answer is stored and shown, and an error page may repeat the request's headers or its own settings. */
+export function withoutSecrets(answer: string, { secret, previous, authHeaderValue }: Secrets): string {
+  const words = [secret, previous?.secret, authHeaderValue].join(' ').match(SECRET_WORD) ?? [];
+  return words.reduce((text: string, word) => text.replaceAll(word, '[secret]'), answer);
+}
+
 /** Encrypts a subscription's secrets, bound to its id. The text starts with an id of the key. */
 export class Vault {
   constructor(private readonly base64Key: string | undefined) {}

@@ -47,7 +47,7 @@ export class Receiver {
   async receive(request: IncomingMessage): Promise<Receipt> {
     const { budget, maxBodyBytes } = this.intake;
     if (!this.#isAuthorized(request)) return { outcome: 'unauthorized' };
-    if (budget.used > budget.bytes) return { outcome: 'overloaded' };
+    if (budget.isSpent()) return { outcome: 'overloaded' };
     const body = await readBody(request, maxBodyBytes, budget);
     if (typeof body === 'string') return { outcome: body };
     budget.used += REQUEST_BYTES;

@@ -6,7 +6,7 @@ import type { Event } from '../../lib/log/event.js';
 import { isWithinBounds } from '../../lib/providers/identity.js';
 import { isObject, parseInstant, type JsonObject } from '../../lib/providers/json.js';
 import { isProviderKind } from '../../lib/providers/kinds.js';
-import { isoTime } from '../../lib/time.js';
+import { isoTime, isPlainTime } from '../../lib/time.js';
 
 const VERSION = 1;
 
@@ -76,7 +76,7 @@ function toRecord(fields: JsonObject, encoding: 'latin1' | 'utf8'): Line & Entry
   const time = parseInstant(fields.received_at);
   if (!isProviderKind(kind)) throw new Error('kind is not notes, anynote or standard');
   if (!isWithinBounds(names)) throw new Error('id, type or key is empty or too long');
-  if (time === null) throw new Error('received_at is not an ISO 8601 time');
+  if (time === null || !isPlainTime(time)) throw new Error('received_at is not an ISO 8601 time since 1970');
   if (duplicate !== undefined && duplicate !== 'same' && duplicate !== 'differs') {
     throw new Error('duplicate is neither "same" nor "differs"');
   }

@@ -26,7 +26,7 @@ function createAdminServer(crews: Crew[]): FastifyInstance {
     ...unroutableAsProblems,
     // Otherwise `1e999` is coerced to Infinity, which Ajv then does not compare with any minimum or maximum.
     ajv: { customOptions: { strictNumbers: false } },
-    http: { maxHeaderSize: LONGEST_URL },
+    http: { maxHeaderSize: LONGEST_URL, headersTimeout: 10_000, connectionsCheckingInterval: 1000 },
   });
   admin.setNotFoundHandler(answerNoRoute);
   admin.decorate('ingestUrl', () => crews.find(({ urls }) => urls.ingest)?.urls.ingest);
