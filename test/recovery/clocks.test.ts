@@ -1,0 +1,80 @@
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { describe, expect, it, onTestFinished, vi } from 'vitest';
+import { parseConfig } from '../../lib/config/config.js';
+import { Quarantine } from '../../lib/quarantine/quarantine.js';
+import { ServiceContext } from '../../lib/service.js';
+import { createLogger } from '../../lib/telemetry/logger.js';
+import { Keeper } from '../../services/ingest/keeper.js';
+import { patientGet, Rejected } from '../../services/recovery/index.js';
+import { newSecret, signedHeaders } from '../support/signers.js';
+import { ProviderDouble } from './provider-double.js';
+
+const DAY_MS = 86_400_000;
+
+describe('the quarantine, by a clock that the test sets', () => {
+  function open() {
+    const dataDir = mkdtempSync(join(tmpdir(), 'hooklog-'));
+    const secret = newSecret('notes');
+    const config = parseConfig({ HOOKLOG_DATA_DIR: dataDir, HOOKLOG_SOURCE_NOTES_SECRET: secret });
+    const context = new ServiceContext(config, createLogger('silent'));
+    const quarantine = context.own(new Quarantine(config, context.logger));
+    vi.useFakeTimers({ toFake: ['Date'] });
+    const keeper = new Keeper(config.sources[0]!, quarantine, config.quarantineBytes);
+    onTestFinished(async () => {
+      vi.useRealTimers();
+      await keeper.stop();
+      await context.close();
+      rmSync(dataDir, { recursive: true });
+    });
+    const body = Buffer.from('{}');
+    const keep = (id: string) =>
+      keeper.keep({ headers: signedHeaders({ kind: 'notes', secret }, { id, body }), body });
+    const pass = (ms: number) => vi.setSystemTime(Date.now() + ms);
+    return { config, quarantine, keeper, rejected: new Rejected(context), keep, pass };
+  }
+
+  it('admits a request six days later, and has deleted one that is seven days old', async () => {
+    const { config, quarantine, rejected, keep, pass } = open();
+    await keep('old');
+    pass(DAY_MS);
+    await keep('recent');
+    pass(6 * DAY_MS);
+    await quarantine.trim();
+    expect(await (await quarantine.open()).bounds()).toEqual([{ partition: 0, start: 1, end: 2 }]);
+    expect((await rejected.list(undefined, { limit: 10 })).items).toMatchObject([{ event_id: 'recent' }]);
+    expect(await rejected.retry(config.sources)).toEqual({ admitted: 1, remaining: 0 });
+  });
+
+  it('keeps a burst of 10,000, then 200 a second, and counts the rest', async () => {
+    const { keeper, rejected, keep, pass } = open();
+    const burst = (length: number) => Promise.all(Array.from({ length }, () => keep('any')));
+    for (let n = 0; n < 21; n++) await burst(500);
+    pass(1000);
+    await burst(500);
+    await keeper.stop();
+    await expect.poll(() => rejected.summary(() => 0)).toMatchObject([{ waiting: 10_200, dropped: 800 }]);
+  });
+});
+
+describe("a request to a double of the provider's API", () => {
+  const get = async (...faults: ProviderDouble['faults']) => {
+    const provider = await ProviderDouble.start();
+    provider.faults.push(...faults);
+    return patientGet(() => undefined, { timeoutMs: 1500, delaysMs: [1, 1] })(new URL(provider.url), {});
+  };
+
+  it('is made again after a timeout', async () => {
+    expect(await get('stall', { status: 204 }, { status: 204 })).toMatchObject({ status: 204 });
+  });
+
+  it('is given up after the last attempt, or when told to wait for too long', async () => {
+    await expect(get({ status: 500 }, { status: 408 }, { status: 502 })).rejects.toThrow('502, 3 attempts');
+    await expect(get({ status: 429, headers: { 'retry-after': '3600' } })).rejects.toThrow('left for 3600 s');
+  });
+
+  it('follows no redirect', async () => {
+    expect(await get({ status: 302, headers: { location: '/elsewhere' } })).toMatchObject({ status: 302 });
+  });
+});
