@@ -6,6 +6,7 @@ import type { ProviderKind } from '../../../lib/providers/provider.js';
 import type { Queries } from '../../../lib/store/store.js';
 import { isoTime } from '../../../lib/time.js';
 import { lockDispatcher } from '../dispatcher.js';
+import type { Rule } from '../filter.js';
 import { Guard } from '../guard.js';
 import { settledEnds } from '../replay/replays.js';
 import { subscriptions, type SubscriptionRow } from '../tables.js';
@@ -18,6 +19,7 @@ export interface Portable extends Required<Omit<Terms, 'auth_header'>> {
   id: string;
   source: string;
   kind: ProviderKind;
+  events: Rule[];
   from: string;
   created_at: string;
   auth_header_name: string | null;
@@ -52,7 +54,7 @@ export async function exportSubscriptions(runtime: Runtime): Promise<Portable[]>
       portables.push({
         ...{ id, name, source, kind, url, auth_header_name, token_hash },
         ...{ timeout_seconds, max_in_flight, rate_per_second },
-        events: JSON.parse(row.events),
+        events: JSON.parse(row.events) as Rule[],
         retry_schedule_seconds: JSON.parse(row.retry_schedule ?? 'null') as number[] | null,
         from: isoTime(row.from_at),
         created_at: isoTime(row.created_at),
