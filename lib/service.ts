@@ -27,6 +27,7 @@ export class ServiceContext {
   constructor(
     readonly config: Config,
     readonly logger: Logger,
+    private readonly started?: Promise<void>,
   ) {
     this.codec = new EventCodec(config);
   }
@@ -42,7 +43,8 @@ export class ServiceContext {
   });
 
   async runtime(): Promise<Runtime> {
-    return { store: await this.store(), log: await this.log(), codec: this.codec, logger: this.logger };
+    const { codec, logger, started } = this;
+    return { store: await this.store(), log: await this.log(), codec, logger, started };
   }
 
   /** Has `resource` closed with the context. */

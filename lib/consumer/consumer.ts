@@ -11,6 +11,11 @@ export interface Runtime {
   log: EventLog;
   codec: EventCodec;
   logger: Logger;
+  /**
+   * Resolves once the thread's other services have started too. Consumers wait for it, since a backlog would take
+   * the thread and the store from those, and keep the process from becoming ready for as long as it lasted.
+   */
+  started?: Promise<void> | undefined;
 }
 
 /** Finds one generation's copy of a table. */

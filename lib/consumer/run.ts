@@ -27,7 +27,8 @@ export async function startConsumer<Fact>(
   const follower = log.follow(name);
   const member = new Member(runtime, consumer, follower);
   const working = supervise(logger, async (signal) => {
-    if (await member.step(signal)) committed?.();
+    await runtime.started;
+    if (!signal.aborted && (await member.step(signal))) committed?.();
   });
   const problem = (): string | undefined => working.problem() ?? member.gap ?? stuck?.();
   const health = (): Health => ({

@@ -32,7 +32,10 @@ export async function startProjection(context: ServiceContext, projection: Consu
   if (projection !== readinessProjection) return startConsumer(runtime, projection);
 
   const relay = startRelay(runtime);
-  const consumer = await startConsumer(runtime, projection, relay.wake);
+  const consumer = await startConsumer(runtime, projection, relay.wake).catch(async (error: unknown) => {
+    await relay.stop();
+    throw error;
+  });
   return {
     ...consumer,
     async stop(): Promise<void> {

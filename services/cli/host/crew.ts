@@ -28,7 +28,8 @@ export async function startCrew(
   logger: Logger,
   admin?: FastifyInstance,
 ): Promise<Crew> {
-  const context = new ServiceContext(config, logger);
+  let letWorkBegin = (): void => undefined;
+  const context = new ServiceContext(config, logger, new Promise((resolve) => (letWorkBegin = resolve)));
   const services: Service[] = [];
   const urls: Crew['urls'] = {};
   const stop = async (): Promise<void> => {
@@ -43,9 +44,12 @@ export async function startCrew(
       if (service.url !== undefined) urls[entry.name] = service.url;
     }
   } catch (error) {
-    await stop();
+    const stopping = stop();
+    letWorkBegin();
+    await stopping;
     throw error;
   }
+  letWorkBegin();
   return {
     urls,
     problems: async () => (await Promise.all(services.map((service) => service.problems()))).flat(),
