@@ -33,7 +33,14 @@ export function relative(time: string, now: number): string {
   return seconds > 0 ? `${duration(seconds)} ago` : `in ${duration(-seconds)}`;
 }
 
-const DAY_AND_TIME = { month: 'short', day: 'numeric', hour: '2-digit', minute: '2-digit', second: '2-digit', hourCycle: 'h23' } as const;
+const DAY_AND_TIME = {
+  month: 'short',
+  day: 'numeric',
+  hour: '2-digit',
+  minute: '2-digit',
+  second: '2-digit',
+  hourCycle: 'h23',
+} as const;
 const thisYear = new Intl.DateTimeFormat('en', DAY_AND_TIME);
 const anyYear = new Intl.DateTimeFormat('en', { ...DAY_AND_TIME, year: 'numeric' });
 
