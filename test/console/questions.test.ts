@@ -22,6 +22,7 @@ import {
   viewsOf,
 } from './scene.js';
 
+// The tests share one scene, and those that change it come after those that count what is in it.
 describe.skipIf(lacks('chromium'))('an operator in Chromium', () => {
   let browser: Browser;
   let deployment: Deployment;
@@ -179,18 +180,6 @@ describe.skipIf(lacks('chromium'))('an operator in Chromium', () => {
     await sees(page, '"title": "Changed"');
   });
 
-  test('sees a body that is nested too deep to indent, and downloads its exact bytes', async () => {
-    const body = `${'['.repeat(60_000)}${']'.repeat(60_000)}`;
-    await deployment.sender().send({ id: 'deep', body: `{"type":"note.renamed","data":${body}}` });
-    await deployment.api().caughtUp();
-    const page = await at('/events/notes/deep');
-    const shown = await card(page, 'Body').locator('pre').textContent();
-    const [download] = await Promise.all([page.waitForEvent('download'), press(page, 'Download')]);
-    expect([shown, readFileSync(await download.path(), 'utf8')]).toEqual(
-      Array(2).fill(`{"type":"note.renamed","data":${body}}`),
-    );
-  });
-
   test('watches events arrive in the live tail', async () => {
     const page = await at('/events?type=webhook.ping');
     await sees(page, 'No event matches');
@@ -326,6 +315,18 @@ describe.skipIf(lacks('chromium'))('an operator in Chromium', () => {
     await sees(page, 'Nothing is in quarantine');
     await deployment.api().caughtUp();
     expect((await deployment.api().note(3)).title).toBe('Signed with the next secret');
+  });
+
+  test('sees a body that is nested too deep to indent, and downloads its exact bytes', async () => {
+    const body = `${'['.repeat(60_000)}${']'.repeat(60_000)}`;
+    await deployment.sender().send({ id: 'deep', body: `{"type":"note.renamed","data":${body}}` });
+    await deployment.api().caughtUp();
+    const page = await at('/events/notes/deep');
+    const shown = await card(page, 'Body').locator('pre').textContent();
+    const [download] = await Promise.all([page.waitForEvent('download'), press(page, 'Download')]);
+    expect([shown, readFileSync(await download.path(), 'utf8')]).toEqual(
+      Array(2).fill(`{"type":"note.renamed","data":${body}}`),
+    );
   });
 
   test('is shown how to begin, accepts a gap, rebuilds with progress, and is told when hooklog is away', async () => {
