@@ -8,6 +8,7 @@ import { Budget } from './body.js';
 import { startKeepers } from './keepers.js';
 import { OUTCOMES, Tally } from './outcomes.js';
 import { Receiver, type Receipt } from './receiver.js';
+import { Turns } from './turns.js';
 
 const QUEUE_BYTES = 32 * 1024 * 1024;
 const RETRY_AFTER_SECONDS = 5;
@@ -50,7 +51,7 @@ export async function startIngest(context: ServiceContext): Promise<Service> {
   }
   const log = await context.log();
   const budget = new Budget(Math.max(QUEUE_BYTES, 4 * maxBodyBytes));
-  const intake = { log, encode: await context.codec.encoder(), budget, maxBodyBytes };
+  const intake = { log, encode: await context.codec.encoder(), budget, turns: new Turns(), maxBodyBytes };
   const keepers = startKeepers(context);
   const sources = new Map(
     config.sources.map((source) => [

@@ -9,6 +9,7 @@ import { secretMatcher } from '../../lib/secret-matcher.js';
 import { readBody, type Budget } from './body.js';
 import type { Keeper } from './keeper.js';
 import type { Outcome } from './outcomes.js';
+import type { Turns } from './turns.js';
 
 /** What a waiting request costs beyond its body, so that the budget also bounds a flood of tiny ones. */
 const REQUEST_BYTES = 8192;
@@ -17,6 +18,7 @@ export interface Intake {
   log: EventLog;
   encode: Encode;
   budget: Budget;
+  turns: Turns;
   maxBodyBytes: number;
 }
 
@@ -45,12 +47,13 @@ export class Receiver {
   }
 
   async receive(request: IncomingMessage): Promise<Receipt> {
-    const { budget, maxBodyBytes } = this.intake;
+    const { budget, turns, maxBodyBytes } = this.intake;
     if (!this.#isAuthorized(request)) return { outcome: 'unauthorized' };
     if (budget.isSpent()) return { outcome: 'overloaded' };
     const body = await readBody(request, maxBodyBytes, budget);
     if (typeof body === 'string') return { outcome: body };
     budget.used += REQUEST_BYTES;
+    await turns.wait(REQUEST_BYTES + body.length);
     const webhook = { headers: request.headers, body };
     try {
       const receipt = await this.#store(webhook);

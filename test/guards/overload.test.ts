@@ -1,6 +1,5 @@
 import { join } from 'node:path';
 import Database from 'better-sqlite3';
-import { request } from 'undici';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { backends, embedded, ownDeployment } from '../support/backends.js';
 import type { Deployment } from '../support/deployment.js';
@@ -27,9 +26,6 @@ class Load {
   ) {}
 
   async run(connections: number, each: number): Promise<void> {
-    // Node accepts one connection a turn of its event loop, so they are opened before the turns grow long.
-    const health = new URL('/healthz', this.deployment.sender().url);
-    await Promise.all(Array.from({ length: connections }, async () => (await request(health)).body.dump()));
     const work = async () => {
       for (let n = 0; n < each; n++) {
         const id = `event-${this.sent++}`;
