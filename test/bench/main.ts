@@ -13,6 +13,8 @@ const SUITES: Record<string, () => Promise<{ default: Suite }>> = {
   rebuild: () => import('./suites/rebuild.js'),
   fanout: () => import('./suites/fanout.js'),
   growth: () => import('./suites/growth.js'),
+  history: () => import('./suites/history.js'),
+  transfer: () => import('./suites/transfer.js'),
   rest: () => import('./suites/rest.js'),
 };
 

@@ -2,6 +2,7 @@ import { pipeline } from 'node:stream/promises';
 import { setTimeout } from 'node:timers/promises';
 import { loadConfig } from '../../../lib/config/load.js';
 import { OperatorError } from '../../../lib/errors.js';
+import type { EventDelivery } from '../../fanout/index.js';
 import type { EventDetail, EventSummary, Filter, Tail } from '../../history/index.js';
 import { ApiClient, ApiUnavailable } from '../api-client.js';
 import { stopRequested } from '../host/signals.js';
@@ -74,9 +75,27 @@ async function printBody(api: ApiClient, path: string, copy: string | undefined)
   for (const line of (await body.text()).split('\n')) print(line);
 }
 
+/** A row an attempt, or one for a delivery that has had none yet. */
+function printDeliveries(deliveries: EventDelivery[]): void {
+  if (deliveries.length === 0) return print('No deliveries.');
+  printTable(
+    ['SUBSCRIPTION', 'STATUS', 'ATTEMPT', 'ANSWER', 'NEXT ATTEMPT'],
+    deliveries.flatMap(({ subscription_name, replay_id, status, attempts, next_attempt_at }) =>
+      (attempts.length > 0 ? attempts : [undefined]).map((attempt) => [
+        replay_id === null ? subscription_name : `${subscription_name} (replay)`,
+        status,
+        attempt?.at ?? null,
+        attempt?.response_status?.toString() ?? attempt?.error ?? null,
+        attempt === attempts.at(-1) ? next_attempt_at : null,
+      ]),
+    ),
+  );
+}
+
 async function show(api: ApiClient, path: string, { json }: Printing): Promise<void> {
   const event = await api.json<EventDetail>('GET', path);
-  if (json) return printJson(event);
+  const deliveries = await api.list<EventDelivery>(`${path}/deliveries`);
+  if (json) return printJson({ ...event, deliveries });
   printTable(
     ['Event', event.id],
     [
@@ -102,6 +121,8 @@ async function show(api: ApiClient, path: string, { json }: Printing): Promise<v
       ]),
     );
   }
+  print();
+  printDeliveries(deliveries);
 }
 
 export async function events(id: string | undefined, options: EventsOptions): Promise<void> {
