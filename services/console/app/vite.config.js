@@ -1,3 +1,6 @@
+// Tests build under their own NODE_ENV, and must drive the same bundle that ships.
+process.env.NODE_ENV = 'production';
+
 export default {
   logLevel: 'warn',
   build: {
