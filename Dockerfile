@@ -11,7 +11,8 @@ RUN npm pack && tar -xzf hooklog-*.tgz \
 
 FROM node:22-bookworm-slim
 # A new volume takes its owner from the folder that it is mounted on.
-RUN install -d -o node -g node -m 700 /var/lib/hooklog /secrets/sources /secrets/store /secrets/admin \
+RUN install -d -o node -g node -m 700 /var/lib/hooklog \
+    /secrets/sources /secrets/store /secrets/admin /secrets/encryption \
   && ln -s /app/dist/services/cli/main.js /usr/local/bin/hooklog
 COPY --from=build /src/package /app
 WORKDIR /app

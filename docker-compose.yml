@@ -58,11 +58,12 @@ services:
       <<: *store-settings
       HOOKLOG_ADMIN_TOKEN_FILE: /secrets/admin/token
       HOOKLOG_EGRESS_ALLOW: ${HOOKLOG_EGRESS_ALLOW:-}
-      HOOKLOG_ENCRYPTION_KEY_FILE: /secrets/admin/encryption-key
+      HOOKLOG_ENCRYPTION_KEY_FILE: /secrets/encryption/key
     volumes:
       - source-secrets:/secrets/sources:ro
       - store-secrets:/secrets/store:ro
       - admin-secrets:/secrets/admin:ro
+      - encryption-secrets:/secrets/encryption:ro
     ports: ['${ADMIN_PUBLISH:-127.0.0.1:8081}:8081']
 
   notes:
@@ -86,14 +87,14 @@ services:
     command: [start, fanout]
     environment:
       <<: *store-settings
-      HOOKLOG_ENCRYPTION_KEY_FILE: /secrets/admin/encryption-key
+      HOOKLOG_ENCRYPTION_KEY_FILE: /secrets/encryption/key
       HOOKLOG_EGRESS_ALLOW: ${HOOKLOG_EGRESS_ALLOW:-}
       HOOKLOG_SMTP_URL: ${HOOKLOG_SMTP_URL:-}
       HOOKLOG_ALERT_EMAIL: ${HOOKLOG_ALERT_EMAIL:-}
     volumes:
       - source-secrets:/secrets/sources:ro
       - store-secrets:/secrets/store:ro
-      - admin-secrets:/secrets/admin:ro
+      - encryption-secrets:/secrets/encryption:ro
 
   # Off unless asked for: docker compose --profile sink up --wait
   sink:
@@ -121,6 +122,7 @@ services:
       - source-secrets:/secrets/sources
       - store-secrets:/secrets/store
       - admin-secrets:/secrets/admin
+      - encryption-secrets:/secrets/encryption
     network_mode: none
     healthcheck: { disable: true }
 
@@ -185,3 +187,4 @@ volumes:
   source-secrets:
   store-secrets:
   admin-secrets:
+  encryption-secrets:

@@ -23,6 +23,6 @@ function random(bytes, encoding, prefix = '') {
 const password = keep('store/password', { generate: random(24, 'hex') });
 keep('store/url', { given: `postgres://hooklog:${password}@${DATABASE_ADDRESS}/hooklog` });
 keep('admin/token', { generate: random(32, 'base64url') });
-keep('admin/encryption-key', { generate: random(32, 'base64') });
+keep('encryption/key', { generate: random(32, 'base64') });
 keep('sources/notes', { given: NOTES_SECRET, generate: random(32, 'base64', 'whsec_') });
 keep('sources/anynote', { given: ANYNOTE_SECRET, generate: random(16, 'hex', 'whsec_') });

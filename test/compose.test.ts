@@ -56,6 +56,19 @@ describe.skipIf(lacks('docker-compose'))('docker-compose.yml', () => {
     expect(others.ingest.volumes.map(({ source }) => source)).toEqual(['source-secrets']);
   });
 
+  it('lets only the containers that use the admin token or the encryption key read it', async () => {
+    const { others } = await compose();
+    const readersOf = (setting) => {
+      const mount = others.api.volumes.find(({ target }) =>
+        others.api.environment[setting].startsWith(target),
+      );
+      const reads = (name) => others[name].volumes?.some(({ source }) => source === mount.source);
+      return Object.keys(others).filter(reads).sort();
+    };
+    expect(readersOf('HOOKLOG_ADMIN_TOKEN_FILE')).toEqual(['api']);
+    expect(readersOf('HOOKLOG_ENCRYPTION_KEY_FILE')).toEqual(['api', 'fanout']);
+  });
+
   it('generates private secrets once, and other ones for another installation', async () => {
     const { secrets } = await compose();
     const [one, another] = [new LocalEngine(), new LocalEngine()];
