@@ -6,6 +6,8 @@ import { header, timestampFault, type Provider, type Verdict, type WebhookReques
 
 const PREFIX = /^whsec_/;
 const SIGNATURE = /(^| )v1,[A-Za-z0-9+/]{43}=( |$)/;
+/** What a header's value cannot hold, or loses on the way. The id of an imported event may have it. */
+const UNSENDABLE = /[^\t -~\x80-\uffff]|^[\t ]|[\t ]$/g;
 
 function keyOf(secret: string): Buffer {
   return Buffer.from(secret.replace(PREFIX, ''), 'base64');
@@ -98,12 +100,15 @@ export const standard: Provider = {
 
   signer(secrets) {
     const webhooks = secrets.map((secret) => new NativeWebhook(secret));
-    return ({ id, body }, now) => ({
-      'content-type': 'application/json',
-      'webhook-id': recode(id, 'utf8', 'latin1'),
-      'webhook-timestamp': String(Math.floor(now / 1000)),
-      'webhook-signature': webhooks.map((webhook) => webhook.sign(id, new Date(now), body)).join(' '),
-    });
+    return ({ id: eventId, body }, now) => {
+      const id = eventId.replace(UNSENDABLE, encodeURIComponent);
+      return {
+        'content-type': 'application/json',
+        'webhook-id': recode(id, 'utf8', 'latin1'),
+        'webhook-timestamp': String(Math.floor(now / 1000)),
+        'webhook-signature': webhooks.map((webhook) => webhook.sign(id, new Date(now), body)).join(' '),
+      };
+    };
   },
 
   identify(request) {

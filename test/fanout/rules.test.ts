@@ -1,3 +1,4 @@
+import { Webhook } from 'svix';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { parseConfig } from '../../lib/config/config.js';
 import { Endpoint } from '../../services/fanout/endpoint.js';
@@ -14,8 +15,8 @@ const resolvingTo =
   async () =>
     addresses.map((address) => ({ address, family: address.includes(':') ? 6 : 4 }));
 
-function send(endpoint: Endpoint): Promise<Attempt> {
-  const message = { id: 'msg_1', type: 'note.created', body: Buffer.from('{}'), deliveryId: '1' };
+function send(endpoint: Endpoint, id = 'msg_1'): Promise<Attempt> {
+  const message = { id, type: 'note.created', body: Buffer.from('{}'), deliveryId: '1' };
   return new Promise((resolve) => endpoint.send(message, null, resolve));
 }
 
@@ -148,6 +149,16 @@ test('a replaced secret stops signing when its time is up', async () => {
   expect(team.receipts.map(({ headers }) => `${headers['webhook-signature']}`.split(' ').length)).toEqual([
     2, 1,
   ]);
+});
+
+test('an id that a header cannot carry is sent percent-encoded, and holds up no other', async () => {
+  const [team, secret] = [await subscriber(), newSecret('notes')];
+  const endpoint = endpointAt(team.url, new Guard(['127.0.0.1/32']), { secret });
+  for (const id of ['a\r\nb\0', ' padded ', 'as it%20is']) {
+    expect(await send(endpoint, id)).toMatchObject({ status: 200 });
+  }
+  expect(team.receipts.map(({ id }) => id)).toEqual(['a%0D%0Ab%00', '%20padded%20', 'as it%20is']);
+  for (const { body, headers } of team.receipts) new Webhook(secret).verify(body, headers as any);
 });
 
 test('encrypted secrets open for their own subscription only', () => {
