@@ -1,24 +1,21 @@
-import { noteFact, type NoteFact } from '../../lib/providers/note-facts.js';
 import type { LoggedEvent } from '../../lib/log/event.js';
+import { fieldsOf, isObject } from '../../lib/providers/json.js';
+import { deletedIn } from '../../lib/providers/note-redaction.js';
 import type { Queries, Transaction } from '../../lib/store/store.js';
 import type { Outgoing } from './queue.js';
 import { deletedNotes, type SubscriptionRow } from './tables.js';
 
-/** An event that cannot be understood is still delivered: the projections make the dead letter. */
-function factOf(event: Parameters<typeof noteFact>[0], type: string): NoteFact | undefined {
-  try {
-    return event.type === type ? noteFact(event) : undefined;
-  } catch {
-    return undefined;
-  }
+/** The id alone is read: a `note.created` that is a dead letter for another reason still has the note's text. */
+function createdNoteId({ type, body }: Outgoing): number | undefined {
+  const data = type === 'note.created' ? fieldsOf(body).data : undefined;
+  return isObject(data) && Number.isSafeInteger(data.id) ? Number(data.id) : undefined;
 }
 
 export async function rememberDeletions(tx: Transaction, events: LoggedEvent[]): Promise<void> {
   const gone = new Map<string, { source: string; id: number }>();
   for (const event of events) {
-    const fact = factOf(event, 'note.deleted');
-    if (fact?.kind !== 'deleted') continue;
-    for (const id of fact.ids) gone.set(`${fact.source} ${id}`, { source: fact.source, id });
+    const { source } = event;
+    for (const id of deletedIn(event)) gone.set(`${source} ${id}`, { source, id });
   }
   await tx.write(deletedNotes, [...gone.values()], 'keep');
 }
@@ -29,10 +26,8 @@ export async function withoutDeletedNotes(
   { source, kind }: Pick<SubscriptionRow, 'source' | 'kind'>,
   events: Outgoing[],
 ): Promise<Outgoing[]> {
-  const noteIds = events.map(({ id, type, body }) => {
-    const fact = factOf({ source, kind, id, type, body }, 'note.created');
-    return fact?.kind === 'created' ? fact.id : undefined;
-  });
+  if (kind !== 'notes') return events;
+  const noteIds = events.map(createdNoteId);
   const keys = noteIds.flatMap((id) => (id === undefined ? [] : [{ source, id }]));
   const gone = new Set<number | undefined>((await db.find(deletedNotes, keys)).map(({ id }) => id));
   return events.filter((_, index) => !gone.has(noteIds[index]));

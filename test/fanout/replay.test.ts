@@ -64,7 +64,8 @@ describe.each(backends)('replay, $name', (backend) => {
   test("a deleted note's text is left out, whichever came first", async () => {
     const { sender, subscribe } = stage();
     const kept = [deleted([1]), created({ id: 3 }), deleted([2])];
-    await sender.send(kept[0]!, created({ id: 1 }), created({ id: 2 }), kept[1]!, kept[2]!);
+    const deadLetter = created({ id: 2, group_id: 'g'.repeat(9000) });
+    await sender.send(kept[0]!, created({ id: 1 }), created({ id: 2 }), deadLetter, kept[1]!, kept[2]!);
     const team = await subscriber();
     await (await subscribe(team, { from: 'beginning' })).settled();
     expect(team.ids).toEqual(idsOf(kept));
