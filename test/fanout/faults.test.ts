@@ -2,13 +2,14 @@ import { randomBytes } from 'node:crypto';
 import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
 import Database from 'better-sqlite3';
+import sql from 'sql-template-tag';
 import { describe, expect, test } from 'vitest';
 import { backends, embedded, ownDeployment } from '../support/backends.js';
 import type { Deployment } from '../support/deployment.js';
 import { withDatabase } from '../support/servers.js';
 import { ALLOW_LOOPBACK } from '../support/subscriber.js';
 import { waitFor } from '../support/wait.js';
-import { idsOf, mailServer, notes, subscribe, subscriber } from './helpers.js';
+import { idsOf, mailServer, notes, storeOf, subscribe, subscriber } from './helpers.js';
 
 async function execute({ servers, namespace, dataDir }: Deployment, statement: string): Promise<void> {
   if (servers)
@@ -64,6 +65,34 @@ describe.each(backends)('fan-out under faults, $name', (backend) => {
       attempts: [{ response_status: 200 }],
     });
     expect(slow.receipts).toHaveLength(66);
+  });
+
+  test('a worker that joins takes half of the backlogged subscriptions, within their limits', async () => {
+    const deployment = ownDeployment(backend, { env: ALLOW_LOOPBACK });
+    await deployment.start(['ingest', 'api', 'fanout']);
+    const store = await storeOf(deployment);
+    const shares = async () => {
+      const rows = await store.all<{ held: number }>(
+        sql`select count(*) as held from subscriptions where owner is not null group by owner`,
+      );
+      return rows.map(({ held }) => held).join(' and ');
+    };
+    let answerMs = 500;
+    const teams = await Promise.all([1, 2, 3, 4].map(() => subscriber(() => delay(answerMs, 200))));
+    const subscriptions = await Promise.all(
+      teams.map(({ url }) => subscribe(deployment, 'notes', url, { max_in_flight: 2 })),
+    );
+    const events = notes(300);
+    await deployment.sender().deliver(events);
+    await waitFor('one worker to hold all', async () => (await shares()) === '4');
+
+    const second = await deployment.start(['fanout']);
+    await waitFor('even shares', async () => (await shares()) === '2 and 2');
+    answerMs = 0;
+    await Promise.all(subscriptions.map((each) => each.settled()));
+    for (const team of teams) expect([team.mostOpen, team.ids]).toEqual([2, idsOf(events)]);
+    const metrics = await (await fetch(`${second.adminUrl}/metrics`)).text();
+    expect(metrics).toMatch(/^hooklog_delivery_attempts_total\{.*result="delivered".*\} [1-9]/m);
   });
 
   test('two workers keep the limits, send one notice, and take over from one that is frozen', async () => {

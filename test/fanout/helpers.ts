@@ -3,6 +3,8 @@ import type { AddressInfo } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { SMTPServer } from 'smtp-server';
 import { onTestFinished } from 'vitest';
+import { parseConfig } from '../../lib/config/config.js';
+import { openStore } from '../../lib/store/open.js';
 import type { DeliveryView, Replay, Subscription } from '../../services/fanout/index.js';
 import type { Api } from '../support/api.js';
 import { sharedDeployment, type Backend } from '../support/backends.js';
@@ -35,6 +37,12 @@ export async function mailServer(port = 0): Promise<{ url: string; mails: string
   await once(listener, 'listening');
   onTestFinished(() => new Promise<void>((resolve) => server.close(resolve)));
   return { url: `smtp://127.0.0.1:${(listener.address() as AddressInfo).port}`, mails };
+}
+
+export async function storeOf({ env }: Deployment) {
+  const store = await openStore(parseConfig(env));
+  onTestFinished(() => store.close());
+  return store;
 }
 
 /** A subscription, as its tests drive it. */

@@ -1,22 +1,13 @@
 import { pino } from 'pino';
 import sql, { raw } from 'sql-template-tag';
-import { describe, expect, onTestFinished, test } from 'vitest';
-import { parseConfig } from '../../lib/config/config.js';
-import { openStore } from '../../lib/store/open.js';
+import { describe, expect, test } from 'vitest';
 import { sendNotice } from '../../services/fanout/notices.js';
 import { clearDeleted, prune } from '../../services/fanout/prune.js';
 import { freePort } from '../infra/child.js';
 import { backends } from '../support/backends.js';
-import type { Deployment } from '../support/deployment.js';
-import { idsOf, mailServer, notes, stages, subscriber } from './helpers.js';
+import { idsOf, mailServer, notes, stages, storeOf, subscriber } from './helpers.js';
 
 const DAY = 86_400_000;
-
-async function storeOf({ env }: Deployment) {
-  const store = await openStore(parseConfig(env));
-  onTestFinished(() => store.close());
-  return store;
-}
 
 describe.each(backends)('upkeep, $name', (backend) => {
   const stage = stages(backend);

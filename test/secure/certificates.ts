@@ -9,13 +9,13 @@ export interface Certificates {
   ca: string;
   /** An authority that has signed nothing. */
   otherCa: string;
-  /** For 127.0.0.1 and no name. */
+  /** For 127.0.0.1 and no name, unless others were asked for. */
   cert: string;
   key: string;
   remove(): Promise<void>;
 }
 
-export async function makeCertificates(): Promise<Certificates> {
+export async function makeCertificates(names = 'IP:127.0.0.1'): Promise<Certificates> {
   const folder = await mkdtemp(join(tmpdir(), 'hooklog-tls-'));
   const path = (name: string) => join(folder, name);
   const request = 'req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2'.split(' ');
@@ -26,7 +26,7 @@ export async function makeCertificates(): Promise<Certificates> {
       { cwd: folder },
     );
   await Promise.all([make('ca'), make('other-ca')]);
-  const extensions = ['subjectAltName=IP:127.0.0.1', 'basicConstraints=CA:FALSE'];
+  const extensions = [`subjectAltName=${names}`, 'basicConstraints=CA:FALSE'];
   await make('server', '-CA', 'ca.pem', '-CAkey', 'ca.key', ...extensions.flatMap((e) => ['-addext', e]));
   return {
     folder,
