@@ -91,6 +91,21 @@ describe.each(backends)('replay, $name', (backend) => {
     }
   });
 
+  test('an export during a replay of failed deliveries owes from the first failure, not all history', async () => {
+    const { sender, subscribe, source } = stage();
+    const [fine, refused] = notes(2);
+    const subscription = await subscribe(await subscriber(({ id }) => (id === fine!.id ? 200 : 400)));
+    await sender.send(fine!, refused!);
+    await subscription.settled();
+    await subscription.post('pause');
+    await subscription.post('replay', { only_failed: true });
+
+    const { api, made } = subscription;
+    const { received_at } = await api.get<any>(`/events/${source}/${refused!.id}`);
+    const { subscriptions } = await api.get<any>('/subscriptions/export');
+    expect(subscriptions).toContainEqual(expect.objectContaining({ id: made.id, owed_since: received_at }));
+  });
+
   test('a slow replay reads only a little ahead, lets live events by, and can be cancelled', async () => {
     const { sender, subscribe } = stage();
     const history = Array.from({ length: 120 }, (_, id) => created({ id, content: 'x'.repeat(100_000) }));

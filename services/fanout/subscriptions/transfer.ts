@@ -33,12 +33,16 @@ export interface Portable extends Required<Omit<Terms, 'auth_header'>> {
 }
 
 async function owedSince(db: Queries, { num, from_at }: SubscriptionRow): Promise<number | null> {
+  const replaying = sql`from replays where subscription = ${num} and state = 'running'`;
   const [row] = await db.all<{ since: number | null }>(sql`select min(since) as since from (
     select min(received_at) as since from messages where seq >= (select min(seq) from (
       select min(first_seq) as seq from delivery_queue where subscription = ${num}
       union all select min(seq) from deliveries where subscription = ${num} and next_attempt_at is not null) oldest)
       and (replay is null or replay in (select id from replays where subscription = ${num}))
-    union all select coalesce(since, 0) from replays where subscription = ${num} and state = 'running') owed`);
+    union all select coalesce(since, 0) ${replaying} and only_failed = 0
+    union all select min(received_at) from deliveries cross join messages
+      where messages.seq = deliveries.seq and deliveries.subscription = ${num}
+        and status <> 'delivered' and status = 'failed' and exists (select 1 ${replaying} and only_failed = 1)) owed`);
   return row?.since == null ? null : Math.max(row.since, from_at);
 }
 
