@@ -1,6 +1,6 @@
 import { setImmediate } from 'node:timers/promises';
 import { ByteWriter, ParquetWriter, type SchemaElement } from 'hyparquet-writer';
-import type { ColumnKind, Columns, Row } from './rows.js';
+import { DITTO, type ColumnKind, type Columns, type Row } from './rows.js';
 
 /** Encoding a row group holds up the other consumers of this thread, so groups are kept small. */
 const GROUP_BYTES = 2 * 1024 * 1024;
@@ -16,7 +16,7 @@ const TYPES: Record<ColumnKind, Omit<SchemaElement, 'name'>> = {
   bytes: { type: 'BYTE_ARRAY' },
 };
 
-const VALUE_OF: Record<ColumnKind, (staged: string | number) => unknown> = {
+const VALUE_OF: Record<ColumnKind, (staged: NonNullable<Row[number]>) => unknown> = {
   // Parquet's text is UTF-8, which has no lone surrogates.
   text: (staged) => String(staged).toWellFormed(),
   int: BigInt,
@@ -24,16 +24,31 @@ const VALUE_OF: Record<ColumnKind, (staged: string | number) => unknown> = {
   bytes: (staged) => Buffer.from(String(staged), 'base64'),
 };
 
+/** Replaces each ditto by the value that it stands for, and returns how much text that adds. */
+function fillIn(row: Row, above: Row): number {
+  let added = 0;
+  for (let column = -1; (column = row.indexOf(DITTO, column + 1)) >= 0;) {
+    const value = (row[column] = above[column] ?? null);
+    if (typeof value === 'string') added += value.length;
+  }
+  return added;
+}
+
 function* rowGroups(chunks: Buffer[]): Generator<Row[]> {
-  let group: Row[][] = [];
+  let group: Row[] = [];
+  let above: Row = [];
   let bytes = 0;
   for (const chunk of chunks) {
-    group.push(JSON.parse(chunk.toString()) as Row[]);
-    if ((bytes += chunk.length) < GROUP_BYTES) continue;
-    yield group.flat();
-    [group, bytes] = [[], 0];
+    const rows = JSON.parse(chunk.toString()) as Row[];
+    for (const row of rows) {
+      bytes += chunk.length / rows.length + fillIn(row, above);
+      group.push((above = row));
+      if (bytes < GROUP_BYTES) continue;
+      yield group;
+      [group, bytes] = [[], 0];
+    }
   }
-  yield group.flat();
+  yield group;
 }
 
 /**

@@ -7,8 +7,11 @@ import { isoTime } from '../../lib/time.js';
 export type ColumnKind = 'text' | 'int' | 'time' | 'bytes';
 export type Columns = Readonly<Record<string, ColumnKind>>;
 
+/** Stands for the value in the row above, so that an event's rows weigh little more than the event. */
+export const DITTO = true;
+
 /** Values in the order of a dataset's columns, as JSON can hold them: times in milliseconds, bytes in base64. */
-export type Row = (string | number | null)[];
+export type Row = (string | number | null | typeof DITTO)[];
 
 /** The columns under `content` follow the others, and only with HOOKLOG_SINK_BODIES. */
 export const DATASETS = {
@@ -70,15 +73,17 @@ function noteRows({ id: eventId, type }: Event, fact: NoteFact, at: number | nul
   const groupId = fact.kind === 'deleted' ? null : fact.groupId;
   const status = fact.kind === 'deleted' ? 'deleted' : fact.status;
   const text = fact.kind === 'created' ? fact.text : undefined;
-  const row = (id: number, title: string | null): Row => {
+  const row = (id: number, title: string | null, index = 0): Row => {
     const { part = null, total = null } = partMarker(title) ?? {};
-    const values = [eventId, type, id, groupId, status, text?.origin ?? null, part, total, at];
+    const names: Row = index === 0 ? [eventId, type, id, groupId] : [DITTO, DITTO, id, DITTO];
+    const values = [...names, status, text?.origin ?? null, part, total, at];
     return bodies ? [...values, title, text?.summary ?? null, text?.content ?? null] : values;
   };
   if (fact.kind === 'created') return [row(fact.id, fact.text.title)];
   const titles = fact.kind === 'verdict' ? fact.items : fact.ids.map((id) => ({ id, title: null }));
   // An event that names a note twice still has one row for it.
-  return [...new Map(titles.map(({ id, title }) => [id, title]))].map(([id, title]) => row(id, title));
+  const named = new Map(titles.map(({ id, title }) => [id, title]));
+  return [...named].map(([id, title], index) => row(id, title, index));
 }
 
 export function rowsOf(event: Event, bodies: boolean): EventRows {
