@@ -103,19 +103,20 @@ export class Catchup {
         const fresh = await this.#api.note(id);
         lack = lackOf(fresh ?? sighting, known);
       }
-      if (lack && this.#fits(lack)) lacks.push(lack);
+      if (lack) lacks.push(lack);
     }
-    await this.#append(eventsFor(this.options.source.name, lacks, Date.now()));
-    for (const { id, after } of lacks) this.#added.set(id, after);
+    await this.#append(this.#fitting(lacks));
+    for (const { id, after } of lacks) if (!this.#tooLarge.has(id)) this.#added.set(id, after);
   }
 
-  #fits(lack: Lack): boolean {
-    const { maxBodyBytes } = this.context.config;
-    const fits = eventsFor(this.options.source.name, [lack], 0).every(
-      ({ body }) => body.length <= maxBodyBytes,
-    );
-    if (!fits) this.#tooLarge.add(lack.id);
-    return fits;
+  /** Notes share events only as far as the body limit allows. One that is too large alone is left out. */
+  #fitting(lacks: Lack[]): Event[] {
+    const events = eventsFor(this.options.source.name, lacks, Date.now());
+    if (events.every(({ body }) => body.length <= this.context.config.maxBodyBytes)) return events;
+    const half = lacks.length >> 1;
+    if (half > 0) return [...this.#fitting(lacks.slice(0, half)), ...this.#fitting(lacks.slice(half))];
+    for (const { id } of lacks) this.#tooLarge.add(id);
+    return [];
   }
 
   async #append(events: Event[]): Promise<void> {

@@ -33,8 +33,10 @@ function digestOf(value: unknown): string {
   return createHash('sha256').update(JSON.stringify(value)).digest('hex').slice(0, 32);
 }
 
+/** An answer that leaves the summary out says nothing of it, and its digest is the beginning of the full one. */
 export function textDigest(note: Pick<ProviderNote, 'title' | 'summary' | 'content' | 'group_id'>): string {
-  return digestOf([note.title, note.summary ?? null, note.content, note.group_id || null]);
+  const summary = note.summary === undefined ? '' : digestOf(note.summary);
+  return digestOf([note.title, note.content, note.group_id || null]) + summary;
 }
 
 /** An undated event counts as older than any date. */
@@ -55,7 +57,7 @@ export function lackOf({ id, note }: Sighting, known: Known): Lack | undefined {
   }
   let { creation, verdict } = known;
   const digest = textDigest(note);
-  if (creation?.digest !== digest) {
+  if (!creation?.digest.startsWith(digest)) {
     const born = Math.floor(parseInstant(note.created_at) ?? 0) - BEFORE_CREATION_MS;
     const status = !note.group_id && note.status === 'ready' ? 'ready' : 'pending';
     creation = { at: creation ? justAfter(creation.at) : Math.max(born, 0), status, digest };

@@ -56,7 +56,7 @@ describe.each(backends)('catch-up from a second hooklog, $name', (backend) => {
 
 describe("catch-up from a double of the provider's API", () => {
   const deployment = sharedDeployment(embedded, {
-    sources: notesSources(7),
+    sources: notesSources(9),
     env: { HOOKLOG_MAX_BODY_BYTES: '20000' },
   });
   let next = 0;
@@ -119,6 +119,18 @@ describe("catch-up from a double of the provider's API", () => {
     expect(await api.note(1)).toMatchObject({ status: 'ready' });
   });
 
+  it('takes a summary that the answer leaves out as unchanged, and another one as a correction', async () => {
+    const { provider, api, catchup, sender } = await scene();
+    const sent = [1, 2].map((id) => created({ id, summary: 'as sent' }));
+    await sender.send(...sent);
+    provider.change(
+      { ...sent[0]!.body.data, summary: undefined as never },
+      { ...sent[1]!.body.data, summary: 'edited' },
+    );
+    expect((await catchup()).stdout).toContain('Added 1 event.');
+    expect(await api.list('/notes')).toMatchObject([{ summary: 'as sent' }, { summary: 'edited' }]);
+  });
+
   it('settles a stuck group that the feed no longer mentions', async () => {
     const { provider, api, catchup, sender } = await scene();
     const fresh = created(part('fresh', 9, 9, 'pending'), { timestamp: new Date().toISOString() });
@@ -168,8 +180,16 @@ describe("catch-up from a double of the provider's API", () => {
     expect((await catchup()).stdout).toContain('Read 3 changes');
   });
 
+  it('splits a verdict that would pass the body limit', async () => {
+    const { provider, api, catchup, log } = await scene();
+    provider.change(...[1, 2].map((id) => ({ ...part('g', id, 2, 'ready'), title: 'x'.repeat(12_000) })));
+    expect((await catchup()).stdout).toContain('Added 4 events.');
+    expect((await log()).filter(({ body }) => body.length > 20_000)).toEqual([]);
+    expect(await api.group('g')).toMatchObject({ state: 'ready', ready: 2 });
+  });
+
   it('names the setting that is missing', async () => {
-    const { code, stderr } = await deployment().cli(['catchup', 'run6']);
-    expect([code, stderr]).toEqual([1, expect.stringContaining('HOOKLOG_SOURCE_RUN6_API_URL must be set')]);
+    const { code, stderr } = await deployment().cli(['catchup', 'run8']);
+    expect([code, stderr]).toEqual([1, expect.stringContaining('HOOKLOG_SOURCE_RUN8_API_URL must be set')]);
   });
 });
