@@ -143,7 +143,7 @@ describe.each(backends)('history, $name', (backend) => {
       run(parts[0]!.id),
     ]);
     expect(table.stdout).toContain('\\u001b[2J\\u0000');
-    expect(JSON.parse(json.stdout)).toMatchObject(
+    expect(JSON.parse(json.stdout).items).toMatchObject(
       expected.filter(({ key }) => key === 'handbook').slice(0, 3),
     );
     expect(one.stdout).toMatch(/Duplicates +2\n[^]*differs/);

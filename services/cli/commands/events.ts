@@ -39,7 +39,7 @@ async function search(api: ApiClient, options: EventsOptions): Promise<void> {
   const query = { source, type, key, ...times, order: oldest ? 'oldest' : 'newest' };
   const found = await api.list<EventSummary>('/events', query, limit + 1);
   const shown = found.slice(0, limit);
-  if (json) printJson(shown);
+  if (json) printJson({ items: shown });
   else if (shown.length === 0) print('No events match.');
   else {
     printTable(
