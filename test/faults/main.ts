@@ -35,7 +35,7 @@ const {
   .option('--seed <n>', 'decides the events and the faults (default: random)', whole)
   .option('--faults <n>', 'how many faults', whole, 200)
   .option('--events <n>', 'the least number of events to have acknowledged', whole, 1_000_000)
-  .option('--rate <n>', 'events a second; the faults are spread over events / rate seconds', whole, 1400)
+  .option('--rate <n>', 'events a second; the faults are spread over events / rate seconds', whole, 1200)
   .option('--only <pattern>', 'only the kinds of fault whose names match')
   .option('--packed', 'four processes on the cluster, rather than one for each copy of a service')
   .addOption(
@@ -50,22 +50,17 @@ console.error(`seed ${seed}`);
 if (rebuild) await build();
 
 const backends = (['cluster', 'embedded'] as const).filter((name) => [name, 'both'].includes(backend));
-const half = (total: number): number => Math.ceil(total / backends.length);
-// Every fault strikes the one embedded process, which must also be up for most of the run.
-const embeddedFaults = Math.ceil(asked.faults * 0.3);
-const faults = { embedded: embeddedFaults, cluster: asked.faults - embeddedFaults };
-const results = await Promise.all(
-  backends.map((name) =>
-    inWorker({
-      ...asked,
-      backend: name,
-      seed,
-      faults: backend === 'both' ? faults[name] : asked.faults,
-      events: half(asked.events),
-      rate: half(asked.rate),
-    }),
-  ),
-);
+function shareOf(name: RunOptions['backend']): RunOptions {
+  const part = (all: number, embeddedPercent: number): number => {
+    if (backend !== 'both') return all;
+    return Math.ceil((all * (name === 'embedded' ? embeddedPercent : 100 - embeddedPercent)) / 100);
+  };
+  // Every fault strikes the one embedded process, which must also get to work. An event costs it far less.
+  const [faults, events, rate] = [part(asked.faults, 30), part(asked.events, 60), part(asked.rate, 60)];
+  return { ...asked, backend: name, seed, faults, events, rate };
+}
+
+const results = await Promise.all(backends.map((name) => inWorker(shareOf(name))));
 
 const total = (of: (result: Result) => number) =>
   results.reduce((sum, each) => sum + (each ? of(each) : 0), 0);

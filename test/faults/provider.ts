@@ -17,6 +17,8 @@ const RETRY_MS = 500;
 export interface Sent {
   source: string;
   type: string;
+  /** How many notes it names. */
+  notes: number;
   crc: number;
   sentAt: number;
   acknowledgedAt?: number;
@@ -81,19 +83,28 @@ export class Provider {
     );
     while (this.events.size < due && this.unanswered < MOST_UNANSWERED) {
       const { notes, comments } = this.workload.next().value;
-      for (const event of notes) this.begin('notes', event.body.type, event);
-      for (const event of comments) this.begin('anynote', event.body.event, event);
+      for (const event of notes) {
+        const { type, data } = event.body;
+        this.begin(event, { source: 'notes', type, notes: 'items' in data ? data.items.length : 1 });
+      }
+      for (const event of comments)
+        this.begin(event, { source: 'anynote', type: event.body.event, notes: 0 });
       this.figures.rounds++;
     }
     this.pump();
   }
 
-  private begin(name: string, type: string, event: Webhook): void {
+  private begin(event: Webhook, facts: Pick<Sent, 'source' | 'type' | 'notes'>): void {
     const body = bytesOf(event);
-    const sent = this.events.get(event.id) ?? { source: name, type, crc: crc32(body), sentAt: Date.now() };
+    const sent = this.events.get(event.id) ?? { ...facts, crc: crc32(body), sentAt: Date.now() };
     this.events.set(event.id, sent);
     this.unanswered++;
-    this.queue.push({ source: this.options.sources.find((s) => s.name === name)!, id: event.id, body, sent });
+    this.queue.push({
+      source: this.options.sources.find((s) => s.name === sent.source)!,
+      id: event.id,
+      body,
+      sent,
+    });
   }
 
   private pump(): void {

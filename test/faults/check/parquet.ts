@@ -2,21 +2,8 @@ import { statSync } from 'node:fs';
 import { query } from '../../sink/parquet.js';
 import { waitFor } from '../../support/wait.js';
 import { sinkFolder } from '../rig.js';
-import { rounds } from '../workload.js';
 import type { Evidence } from './evidence.js';
 import { checkEachOnce, type LogContents } from './log.js';
-
-/** How many notes each event names. */
-function itemCounts({ seed, provider }: Evidence): Map<string, number> {
-  const counts = new Map<string, number>();
-  const workload = rounds(seed);
-  for (let round = 0; round < provider.figures.rounds; round++) {
-    for (const { id, body } of workload.next().value.notes) {
-      counts.set(id, 'items' in body.data ? body.data.items.length : 1);
-    }
-  }
-  return counts;
-}
 
 /** DuckDB finds each event in one row of `events/`, in time, and each note that it names in one of `note_items/`. */
 export async function checkParquet(evidence: Evidence, log: LogContents): Promise<void> {
@@ -53,12 +40,9 @@ export async function checkParquet(evidence: Evidence, log: LogContents): Promis
     'note_items',
   );
   const found = new Map(items.map(({ event_id, count }) => [event_id, count]));
-  const expected = itemCounts(evidence);
-  for (const id of new Set([...expected.keys(), ...found.keys()])) {
-    if (found.get(id) === expected.get(id)) continue;
-    findings.add(
-      'note_items has the wrong number of rows',
-      `${id}: ${found.get(id)}, not ${expected.get(id)}`,
-    );
+  for (const id of new Set([...provider.events.keys(), ...found.keys()])) {
+    const [rows, expected] = [found.get(id) ?? 0, provider.events.get(id)?.notes ?? 0];
+    if (rows !== expected)
+      findings.add('note_items has the wrong number of rows', `${id}: ${rows}, not ${expected}`);
   }
 }
