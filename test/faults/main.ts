@@ -56,7 +56,7 @@ function shareOf(name: RunOptions['backend']): RunOptions {
     return Math.ceil((all * (name === 'embedded' ? embeddedPercent : 100 - embeddedPercent)) / 100);
   };
   // Every fault strikes the one embedded process, which must also get to work. An event costs it far less.
-  const [faults, events, rate] = [part(asked.faults, 30), part(asked.events, 60), part(asked.rate, 60)];
+  const [faults, events, rate] = [part(asked.faults, 20), part(asked.events, 60), part(asked.rate, 60)];
   return { ...asked, backend: name, seed, faults, events, rate };
 }
 

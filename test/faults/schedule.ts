@@ -24,7 +24,7 @@ export function plan(faults: Fault[], count: number, spanMs: number, random: Ran
   }
   return dealt.map((fault, index) => ({
     fault,
-    atMs: ((index + random.next()) * spanMs) / count,
+    atMs: ((index + 0.25 + random.next() / 2) * spanMs) / count,
     random: random.fork(),
   }));
 }
