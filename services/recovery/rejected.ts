@@ -2,6 +2,7 @@ import { Mutex } from '../../lib/async/mutex.js';
 import { sum } from '../../lib/collections.js';
 import type { Source } from '../../lib/config/sources.js';
 import type { Tally } from '../../lib/consumer/activity.js';
+import { Refusal } from '../../lib/errors.js';
 import type { Position } from '../../lib/log/event-log.js';
 import type { Event } from '../../lib/log/event.js';
 import { providers } from '../../lib/providers/kinds.js';
@@ -99,8 +100,11 @@ export class Rejected {
   /** Admits the requests that these sources' secrets verify, by the clock of their arrival. */
   retry(sources: readonly Source[], only?: string): Promise<Retried> {
     return this.#changing.run(async () => {
+      const ledgers = await this.#ledgers(only);
+      if (only !== undefined && ledgers.length === 0 && !sources.some(({ name }) => name === only))
+        throw new Refusal('not_found', `no source is called ${JSON.stringify(only)}`);
       let admitted = 0;
-      for (const [name, ledger] of await this.#ledgers(only)) {
+      for (const [name, ledger] of ledgers) {
         const source = sources.find((each) => each.name === name);
         if (source) admitted += await this.#admit(source, ledger);
       }

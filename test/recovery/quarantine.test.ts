@@ -64,6 +64,10 @@ describe.each(backends)('the quarantine, $name', (backend) => {
     expect(JSON.stringify(listed)).not.toContain('forged text');
     expect(await api.post('/rejected/retry')).toEqual({ admitted: 0, remaining: 6 });
     expect(await api.list('/notes')).toHaveLength(1);
+    expect(await deployment.cli(['rejected', 'retry', '--source', 'note'])).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining('no source is called "note"'),
+    });
 
     // Only the command has the new secrets: the running process knows nothing of them.
     const env = {
