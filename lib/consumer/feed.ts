@@ -58,12 +58,16 @@ export function feedOf(runtime: Runtime): Feed {
 export class Feed {
   #kept: Kept[] = [];
   readonly #fetching = new Map<string, Promise<FirstCopies[]>>();
+  /** Where each consumer last asked from. What all have passed is not kept, so it dies young. */
+  readonly #asked = new Map<Follower, Asking['offsets']>();
   #gatheringUntil = 0;
 
   constructor(private readonly runtime: Runtime) {}
 
   /** What has come after these offsets, a part a partition. The events are shared, and must not be changed. */
   async next(asking: Asking): Promise<FirstCopies[]> {
+    this.#asked.set(asking.follower, asking.offsets);
+    this.#forget();
     const kept = this.#fromKept(asking.offsets);
     if (kept.length > 0) return kept;
 
@@ -77,8 +81,18 @@ export class Feed {
     return fetching;
   }
 
+  leave(follower: Follower): void {
+    this.#asked.delete(follower);
+  }
+
+  #forget(): void {
+    const asked = [...this.#asked.values()];
+    const isWanted = ({ partition, next }: Slice): boolean =>
+      asked.some((offsets) => (offsets.get(partition) ?? next) < next);
+    this.#kept = this.#kept.filter(({ slice, until }) => until > Date.now() && isWanted(slice));
+  }
+
   #fromKept(offsets: ReadonlyMap<number, number>): FirstCopies[] {
-    this.#kept = this.#kept.filter(({ until }) => until > Date.now());
     const parts = new Map<number, FirstCopies>();
     for (const kept of this.#kept) {
       const { partition, from, next } = kept.slice;

@@ -1,6 +1,7 @@
 import { supervise } from '../async/supervise.js';
 import type { Service } from '../service.js';
 import type { Consumer, Runtime } from './consumer.js';
+import { feedOf } from './feed.js';
 import { rebuildIfOutdated, register, setEnabled } from './generations.js';
 import { Member } from './member.js';
 import { startReporting, type Health } from './members.js';
@@ -42,6 +43,7 @@ export async function startConsumer<Fact>(
       Promise.resolve([problem()].filter((each) => each !== undefined).map((each) => `${name}: ${each}`)),
     async stop(): Promise<void> {
       await working.stop();
+      feedOf(runtime).leave(follower);
       await Promise.all([follower.close(), stopReporting()]);
     },
   };

@@ -121,7 +121,7 @@ export class EventCodec {
       // Our own schema is tried first, so history stays readable if the registry is away or loses its data.
       const own = framed
         ? readOwn(value, CONFLUENT_FRAME_BYTES)
-        : singleObjectFrame.equals(value.subarray(0, singleObjectFrame.length))
+        : singleObjectFrame.every((byte, at) => byte === value[at])
           ? readOwn(value, singleObjectFrame.length)
           : undefined;
       decoded.push(own ? toEvent(record, own) : await this.#decodeForeign(record, framed));

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import avro from 'avsc';
-import { BoundedMap } from './bounded-map.js';
+import { BoundedMap, SharedBytes } from './avro-types.js';
 
 const RABIN_EMPTY = 0xc15d213aa4d7a795n;
 
@@ -14,10 +14,11 @@ export const schemaText = readFileSync(
 export function parseSchema(text: string): avro.Type {
   return avro.Type.forSchema(JSON.parse(text) as avro.Schema, {
     wrapUnions: false,
-    typeHook: (schema, options) =>
-      typeof schema === 'object' && 'type' in schema && schema.type === 'map'
-        ? new BoundedMap(schema, options)
-        : undefined,
+    typeHook(schema, options) {
+      if (schema === 'bytes') return new SharedBytes();
+      const isMap = typeof schema === 'object' && 'type' in schema && schema.type === 'map';
+      return isMap ? new BoundedMap(schema, options) : undefined;
+    },
   });
 }
 

@@ -20,7 +20,7 @@ const BATCH_BYTES = 4 * 1024 * 1024;
 /** SQLite writes its WAL a page at a time, so larger pages make fewer system calls. */
 const PAGE_BYTES = 16 * 1024;
 const TRIM_WITHIN_MS = 2000;
-const MOST_RECORDS_A_READ = 4000;
+const MOST_RECORDS_A_READ = 1500;
 /** Threads of this process hear of an append at once. Another process's appends are found by looking. */
 const LOOK_EVERY_MS = 50;
 
@@ -29,12 +29,15 @@ const SET_UP = `pragma wal_autocheckpoint = 1024; pragma journal_size_limit = 67
   create table if not exists records (offset integer primary key, key text not null, value blob not null) strict;
   create table if not exists head (only integer primary key check (only = 0), next integer not null) strict`;
 
+type Span = [from: number, to: number];
+
 /** The embedded log: one partition, in a table with an offset. */
 export class SqliteLog implements EventLog {
   readonly #db: Database.Database;
   readonly #end: Database.Statement<[], number>;
   readonly #start: Database.Statement<[number], number | null>;
-  readonly #select: Database.Statement<[number, number], [number, string, Buffer]>;
+  readonly #sizes: Database.Statement<Span, [string, string]>;
+  readonly #contents: Database.Statement<Span, [string, Buffer]>;
   readonly #appender: Appender;
   readonly #appended: BroadcastChannel;
   readonly #followers = new Set<Bell>();
@@ -50,9 +53,15 @@ export class SqliteLog implements EventLog {
     this.#start = db
       .prepare<[number], number | null>('select min(offset) from records where offset >= ?')
       .pluck();
-    this.#select = db
-      .prepare<[number, number], [number, string, Buffer]>(
-        'select offset, key, value from records where offset >= ? and offset < ? order by offset',
+    const inRange = 'from (select * from records where offset >= ? and offset < ? order by offset)';
+    this.#sizes = db
+      .prepare<Span, [string, string]>(
+        `select json_group_array(offset), json_group_array(length(value)) ${inRange}`,
+      )
+      .raw();
+    this.#contents = db
+      .prepare<Span, [string, Buffer]>(
+        `select json_group_array(key), cast(group_concat(value, '') as blob) ${inRange}`,
       )
       .raw();
     const insert = db.prepare('insert into records values (?, ?, ?)');
@@ -87,14 +96,7 @@ export class SqliteLog implements EventLog {
     return this.#attempt(() => {
       const end = partition === 0 ? (this.#end.get() ?? 0) : 0;
       const last = Math.min(to, end, from + MOST_RECORDS_A_READ);
-      const records: LogRecord[] = [];
-      let bytes = 0;
-      for (const [offset, key, value] of this.#select.iterate(from, last)) {
-        // Offsets are dense, so a hole means lost records. The next read starts in it and reports it.
-        if (offset !== from + records.length) break;
-        records.push({ partition, offset, key, value });
-        if ((bytes += value.length) >= maxBytes) break;
-      }
+      const records = from < last ? this.#db.transaction(() => this.#records([from, last], maxBytes))() : [];
       const slice: Slice = { partition, from, next: from + records.length, records };
       if (from > end || (records.length === 0 && from < last)) {
         slice.outside = partition === 0 ? this.#boundsFrom(from) : { partition, start: 0, end: 0 };
@@ -142,6 +144,22 @@ export class SqliteLog implements EventLog {
     clearInterval(this.#looking);
     this.#appended.close();
     this.#db.close();
+  }
+
+  /** Takes the values as one blob, since a buffer for each row costs more than reading it. */
+  #records([from, to]: Span, maxBytes: number): LogRecord[] {
+    const [offsets = [], sizes = []] =
+      this.#sizes.get(from, to)?.map((json) => JSON.parse(json) as number[]) ?? [];
+    let count = 0;
+    // Offsets are dense, so a hole means lost records. The next read starts in it and reports it.
+    for (let bytes = 0; offsets[count] === from + count && bytes < maxBytes; count++)
+      bytes += sizes[count] ?? 0;
+    const [keys, values] = (count > 0 && this.#contents.get(from, from + count)) || ['[]', Buffer.alloc(0)];
+    let at = 0;
+    return (JSON.parse(keys) as string[]).map((key, n) => {
+      const value = values.subarray(at, (at += sizes[n] ?? 0));
+      return { partition: 0, offset: from + n, key, value };
+    });
   }
 
   #boundsFrom(offset: number): Bounds {

@@ -6,10 +6,6 @@ export const DEEPEST_NESTING = 1000;
 const utf8 = new TextDecoder();
 const ISO_TIME = /^(\d{4}-\d\d-\d\d)[Tt ](\d\d:\d\d(?::\d\d)?)(?:[.,](\d+))?([Zz]|[+-]\d\d:?\d\d)?$/;
 
-export function isAscii(text: string): boolean {
-  return Buffer.byteLength(text) === text.length;
-}
-
 export function isObject(value: unknown): value is JsonObject {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
@@ -38,10 +34,7 @@ export function nestsTooDeep(text: string): boolean {
 
 /** Throws with a reason that quotes nothing of the body, since reasons are logged. */
 export function parseBody(body: Buffer): JsonObject {
-  return parseText(utf8.decode(body));
-}
-
-function parseText(text: string): JsonObject {
+  const text = utf8.decode(body);
   if (text === '') throw new Error('the body is empty');
   if (nestsTooDeep(text)) throw new Error(`the body nests deeper than ${DEEPEST_NESTING} levels`);
   let value: unknown;
@@ -63,25 +56,12 @@ export function fieldsOf(body: Buffer): JsonObject {
   }
 }
 
-/**
- * What `pick` takes from `fieldsOf(body)`, sooner. JSON's structure is ASCII, so the bytes are parsed without
- * being decoded first, and that is right whenever the picked values turn out to be ASCII too.
- */
-export function skim<Picked extends object>(body: Buffer, pick: (fields: JsonObject) => Picked): Picked {
-  try {
-    const picked = pick(parseText(body.toString('latin1')));
-    if (Object.values(picked).every((value) => typeof value !== 'string' || isAscii(value))) return picked;
-  } catch {
-    // A byte-order mark, for one, fails only here.
-  }
-  return pick(fieldsOf(body));
-}
-
 /** An ISO 8601 time as Unix milliseconds, fraction kept. One without a zone is UTC. Null if it is no time. */
 export function parseInstant(value: unknown): number | null {
   const match = typeof value === 'string' ? ISO_TIME.exec(value) : null;
   if (!match) return null;
-  const [, date, time, fraction = '0', zone = 'Z'] = match;
-  const instant = Date.parse(`${date}T${time}${zone.toUpperCase()}`) + Number(`0.${fraction}e3`);
+  const [, date, time, fraction, zone = 'Z'] = match;
+  const milliseconds = fraction === undefined ? 0 : Number(`0.${fraction}e3`);
+  const instant = Date.parse(`${date}T${time}${zone.toUpperCase()}`) + milliseconds;
   return Number.isNaN(instant) ? null : instant;
 }

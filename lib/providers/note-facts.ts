@@ -82,17 +82,23 @@ function startingStatus(status: unknown, groupId: string | null): NoteStatus {
 
 type NoteEvent = Pick<Event, 'source' | 'kind' | 'id' | 'type' | 'body'>;
 
-/** The consumers of one thread are handed the same events, so each is parsed once. */
-const parsed = new WeakMap<NoteEvent, NoteFact>();
+/**
+ * The consumers of one thread are handed the same events, so an event keeps its fact. A WeakMap would cost the
+ * collector more than parsing again. The body is kept with it, since a copy of an event may have another.
+ */
+const PARSED = Symbol('parsed');
+type Remembering = NoteEvent & { [PARSED]?: { body: Buffer; fact: NoteFact } };
 
 /**
  * What an event says about notes; undefined if it is about something else. Throws, with the reason for the
  * dead letter, if it should say something and cannot be understood.
  */
-export function noteFact(event: NoteEvent): NoteFact | undefined {
+export function noteFact(event: Remembering): NoteFact | undefined {
   if (event.kind !== 'notes' || (event.type !== '' && !FOLDED_TYPES.has(event.type))) return undefined;
-  let fact = parsed.get(event);
-  if (!fact) parsed.set(event, (fact = parse(event)));
+  const known = event[PARSED];
+  if (known?.body === event.body) return known.fact;
+  const fact = parse(event);
+  event[PARSED] = { body: event.body, fact };
   return fact;
 }
 

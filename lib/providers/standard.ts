@@ -1,7 +1,7 @@
 import { createHmac, createSecretKey, randomBytes, type KeyObject } from 'node:crypto';
 import { Webhook, WebhookVerificationError } from 'standardwebhooks';
 import { identity } from './identity.js';
-import { isAscii, isObject, skim, type JsonObject } from './json.js';
+import { fieldsOf, isObject, type JsonObject } from './json.js';
 import { header, timestampFault, type Provider, type Verdict, type WebhookRequest } from './provider.js';
 
 const PREFIX = /^whsec_/;
@@ -34,7 +34,7 @@ function field(request: WebhookRequest, name: 'id' | 'timestamp' | 'signature'):
 
 /** Node reads and writes header bytes as Latin-1; senders sign them as UTF-8. */
 function recode(text: string, from: BufferEncoding, to: BufferEncoding): string {
-  return isAscii(text) ? text : Buffer.from(text, from).toString(to);
+  return Buffer.byteLength(text) === text.length ? text : Buffer.from(text, from).toString(to);
 }
 
 function idOf(request: WebhookRequest): string | undefined {
@@ -112,7 +112,7 @@ export const standard: Provider = {
   },
 
   identify(request) {
-    const { type, key } = skim(request.body, (fields) => ({ type: fields.type, key: recordKey(fields) }));
-    return identity({ id: idOf(request), type, key }, request.body);
+    const fields = fieldsOf(request.body);
+    return identity({ id: idOf(request), type: fields.type, key: recordKey(fields) }, request.body);
   },
 };

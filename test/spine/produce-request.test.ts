@@ -2,7 +2,6 @@ import { createRequire } from 'node:module';
 import fc from 'fast-check';
 import { expect, test, vi } from 'vitest';
 import { encodeProduce } from '../../lib/log/kafka/produce-request.js';
-import { fieldsOf, skim, type JsonObject } from '../../lib/providers/json.js';
 
 const seed = 20270102;
 const kafkajsProduce = createRequire(import.meta.url)('kafkajs/src/protocol/requests/produce/v7/request');
@@ -42,23 +41,4 @@ test("a Produce request has the very bytes that kafkajs's encoder gives it", asy
       { seed, numRuns: 40 },
     )
     .finally(() => vi.useRealTimers());
-});
-
-test('skimming a body picks what parsing it in full does', () => {
-  const piece = fc.oneof(
-    fc
-      .constantFrom('a', 'é', '한', '🎉', '\\u00e9', '\\ud800', '\\"', '"', '\\')
-      .map((text) => Buffer.from(text)),
-    fc.uint8Array({ maxLength: 2 }),
-  );
-  const text = fc.array(piece, { maxLength: 3 });
-  const pick = ({ type, id }: JsonObject) => ({ type, id });
-  fc.assert(
-    fc.property(fc.constantFrom('', '\ufeff', ' '), text, text, (front, type, other) => {
-      const parts = [`${front}{"other":"`, ...other, '","id":7,"type":"', ...type, '"}'];
-      const body = Buffer.concat(parts.map((part) => Buffer.from(part)));
-      expect(skim(body, pick)).toEqual(pick(fieldsOf(body)));
-    }),
-    { seed, numRuns: 2000 },
-  );
 });

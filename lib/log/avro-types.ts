@@ -2,6 +2,8 @@ import avro from 'avsc';
 
 /** The part of avsc's own reader that a type is given. */
 interface Tap {
+  buf: Buffer;
+  pos: number;
   isValid(): boolean;
   readLong(): number;
   readString(): string;
@@ -22,5 +24,16 @@ export class BoundedMap extends avro.types.MapType {
         map[tap.readString()] = values._read(tap);
     }
     return map;
+  }
+}
+
+/** Avro bytes that are read as a view of their record, where avsc's own would copy every body. */
+export class SharedBytes extends avro.types.BytesType {
+  _read(tap: Tap): Buffer {
+    const length = tap.readLong();
+    // A position past the end is how avsc learns that a record is damaged.
+    const start = length < 0 ? Infinity : tap.pos;
+    tap.pos = start + length;
+    return tap.buf.subarray(start, tap.pos);
   }
 }
