@@ -42,7 +42,7 @@ program
   .option('--rounds <n>', 'measured rounds (default: 5)', count)
   .option('--only <text>', 'only the cases whose title contains this')
   .option('--peer <[name=]url[,pid=n]>', 'also measure this outside program; may be repeated', addPeer)
-  .option('--secret <whsec_...>', 'the Standard Webhooks secret that the peers verify')
+  .option('--secret <secret>', 'the Standard Webhooks secret that the peers verify')
   .parse();
 
 const { quick, rounds = quick ? 1 : 5, only = '', peer: peers = [], secret } = program.opts();
