@@ -25,7 +25,7 @@ const MOST_RECORDS_A_READ = 1500;
 const LOOK_EVERY_MS = 50;
 
 // `head` remembers the end, so that offsets are never used twice even if the last records are deleted.
-const SET_UP = `pragma wal_autocheckpoint = 1024; pragma journal_size_limit = 67108864; pragma cache_size = -2048;
+const SET_UP = `pragma wal_autocheckpoint = 1024; pragma journal_size_limit = 67108864; pragma cache_size = -4096;
   create table if not exists records (offset integer primary key, key text not null, value blob not null) strict;
   create table if not exists head (only integer primary key check (only = 0), next integer not null) strict`;
 

@@ -127,9 +127,8 @@ describe.each(backends)('the consumer runtime on $name', (backend) => {
   });
 
   // SQLite's readers hold no locks.
-  test.runIf(backend === scaledOut)(
-    'lets a reader take tables in any order while a swap drops them',
-    async () => {
+  if (backend === scaledOut)
+    test('lets a reader take tables in any order while a swap drops them', async () => {
       const { store } = (await fresh()).runtime;
       const others = { ...totals, name: 'others' };
       const pair = { ...adder(1), name: 'pair', tables: [{ ...totals, name: 'firsts' }, others] };
@@ -149,12 +148,10 @@ describe.each(backends)('the consumer runtime on $name', (backend) => {
       });
       expect(held).toEqual([{ relname: 'firsts_g1' }, { relname: 'others_g1' }]);
       expect(await trySwap()).toMatchObject({ live: { generation: 2 } });
-    },
-  );
+    });
 
-  test.runIf(backend === scaledOut)(
-    'goes on folding while a backup keeps a rebuild from swapping',
-    async () => {
+  if (backend === scaledOut)
+    test('goes on folding while a backup keeps a rebuild from swapping', async () => {
       const { runtime, append, run, settled, status, total } = await fresh();
       await run(adder(1));
       const backup = new pg.Client(backend.servers!.databaseUrl);
@@ -173,8 +170,7 @@ describe.each(backends)('the consumer runtime on $name', (backend) => {
       await backup.query('commit');
       await settled();
       expect([await total(), (await status()).generation]).toEqual([7, 2]);
-    },
-  );
+    });
 
   test('waits for a store that fails inside a batch, and blames no event', async () => {
     const { append, run, settled, total, status, deadLetters } = await fresh();

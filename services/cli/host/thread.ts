@@ -12,13 +12,19 @@ const ANSWER_MS = 4000;
 const STOP_MS = 20_000;
 const WATCH_MS = 60_000;
 
+/** Room for a whole batch to die young. With the default, the collector copies each batch once or twice. */
+const resourceLimits = { maxYoungGenerationSizeMb: 96 };
+
 interface Thread {
   worker: Worker;
   urls: Crew['urls'];
 }
 
 async function spawn(orders: Orders, died: (error: unknown) => void): Promise<Thread> {
-  const worker = new Worker(new URL('./thread-main.js', import.meta.url), { workerData: orders });
+  const worker = new Worker(new URL('./thread-main.js', import.meta.url), {
+    workerData: orders,
+    resourceLimits,
+  });
   const [started] = (await once(worker, 'message')) as [Started];
   if ('failure' in started) {
     await worker.terminate();
