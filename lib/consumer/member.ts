@@ -1,9 +1,10 @@
 import sql from 'sql-template-tag';
 import { Bell } from '../async/bell.js';
-import { READ_BYTES, type Follower, type Slice } from '../log/event-log.js';
+import type { Follower } from '../log/event-log.js';
+import { Backfill } from './backfill.js';
 import { commit } from './commit.js';
 import type { Consumer, Runtime } from './consumer.js';
-import { firstCopies, type FirstCopies } from './event-index.js';
+import type { FirstCopies } from './event-index.js';
 import { feedOf, type Asking } from './feed.js';
 import { describeGaps, gapsOf } from './gaps.js';
 import { behind } from './generations.js';
@@ -21,12 +22,15 @@ export class Member<Fact> {
   /** As of the last commit. They may be stale, which costs a wasted read and never a wrong write. */
   #generations: Generations | undefined;
   #trustedUntil = 0;
+  readonly #backfill: Backfill;
 
   constructor(
     private readonly runtime: Runtime,
     private readonly consumer: Consumer<Fact>,
     private readonly follower: Follower,
-  ) {}
+  ) {
+    this.#backfill = new Backfill(runtime);
+  }
 
   /** One live batch and one batch of any rebuild. Returns whether it committed something. */
   async step(signal: AbortSignal): Promise<boolean> {
@@ -52,9 +56,9 @@ export class Member<Fact> {
     if (news.length > 0) generations = await commit(this.runtime, this.consumer, news);
 
     const history = await this.#readHistory(generations);
-    if (history.some(({ outside }) => outside)) return false;
+    if (history.some(({ slice }) => slice.outside)) return false;
     if (history.length > 0 || this.#canSwap(generations)) {
-      generations = await commit(this.runtime, this.consumer, await firstCopies(this.runtime, history));
+      generations = await commit(this.runtime, this.consumer, history);
     }
 
     if (generations.live.generation !== live.generation) {
@@ -89,26 +93,21 @@ export class Member<Fact> {
       : [];
   }
 
-  #readHistory(generations: Generations): Promise<Slice[]> {
+  #readHistory(generations: Generations): Promise<FirstCopies[]> {
     const { live, building } = generations;
-    const partitions = this.#rebuildable(generations);
-    const share = Math.ceil(READ_BYTES / partitions.length);
-    return Promise.all(
-      partitions.map((partition) => {
-        const range = {
-          partition,
-          from: building?.progress.next(partition) ?? 0,
-          to: live.progress.next(partition),
-        };
-        return this.runtime.log.read(range, share);
-      }),
-    );
+    const ranges = this.#rebuildable(generations).map((partition) => ({
+      partition,
+      from: building?.progress.next(partition) ?? 0,
+      to: live.progress.next(partition),
+    }));
+    return this.#backfill.next(ranges);
   }
 
   /** A gap in the live generation stops the consumer. One that only a rebuild meets holds up just the rebuild. */
   async #lookForGaps({ live, building }: Generations): Promise<void> {
     const { log, store, logger } = this.runtime;
     const { name } = this.consumer;
+    this.#backfill.forget();
     const described = async (generation: Generation): Promise<string | undefined> => {
       const gaps = await gapsOf(this.runtime, generation);
       return gaps.length > 0 ? describeGaps(log, name, gaps) : undefined;

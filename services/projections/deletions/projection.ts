@@ -41,6 +41,6 @@ export const deletionsProjection: Consumer<NotesDeleted> = {
         tombstone.deleted_at = Math.min(tombstone.deleted_at ?? at, at);
       }
     }
-    await tx.write(table(tombstones), rows.all(), 'replace');
+    await rows.save(tx, table(tombstones));
   },
 };

@@ -91,8 +91,11 @@ export const notesProjection: Consumer<NoteFact> = {
     const erased = [...changes.changed]
       .filter(({ deleted }) => deleted)
       .map(({ source, id }) => ({ source, id }));
-    await tx.write(table(notes), rows.all(), 'replace');
-    await tx.write(table(texts), [...changes.texts.values()], 'replace');
+    await rows.save(tx, table(notes));
+    for (const [stored, own] of groupBy(changes.texts, ([note]) => rows.isStored(note))) {
+      const written = own.map(([, text]) => text);
+      await tx.write(table(texts), written, stored ? 'replace' : 'fail');
+    }
     await tx.remove(table(texts), erased);
   },
 };

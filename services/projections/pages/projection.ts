@@ -35,7 +35,7 @@ export const pagesProjection: Consumer<PageFact> = {
       counted.add(commentOf(fact));
     }
 
-    await tx.write(table(pages), pageRows.all(), 'replace');
+    await pageRows.save(tx, table(pages));
     await tx.write(table(comments), commentRows.all(), 'keep');
   },
 };

@@ -64,9 +64,9 @@ export const readinessProjection: Consumer<Sighting> = {
     const changed = readiness.groups.all();
     for (const group of changed) group.state = toGroup(group).state;
 
-    await tx.write(table(trackedNotes), readiness.notes.all(), 'replace');
+    await readiness.notes.save(tx, table(trackedNotes));
     await tx.write(table(parts), [...touched.parts], 'replace');
-    await tx.write(table(groups), changed, 'replace');
+    await readiness.groups.save(tx, table(groups));
     if (batch.live) await announce(changed, touched.news, batch);
   },
 };
