@@ -49,8 +49,8 @@ const namespace = matching(
   '1 to 63 letters, digits, underscores and dashes',
 );
 
-export function dataDirOf(environment: Environment): string {
-  return resolve(new Settings(environment).get('DATA_DIR', String) ?? '.hooklog');
+export function dataDirOf(settings: Settings): string {
+  return resolve(settings.get('DATA_DIR', String) ?? '.hooklog');
 }
 
 /** Throws one error that lists every fault, a line each. */
@@ -58,7 +58,7 @@ export function parseConfig(environment: Environment): Config {
   const settings = new Settings(environment);
   const adminListen = settings.get('ADMIN_LISTEN', address) ?? { host: '127.0.0.1', port: 8081 };
   const config: Config = {
-    dataDir: dataDirOf(environment),
+    dataDir: dataDirOf(settings),
     namespace: settings.get('NAMESPACE', namespace) ?? 'hooklog',
     logLevel: settings.get('LOG_LEVEL', oneOf(LOG_LEVELS)) ?? 'info',
     ingestListen: settings.get('INGEST_LISTEN', address) ?? { host: '127.0.0.1', port: 8080 },
@@ -77,7 +77,7 @@ export function parseConfig(environment: Environment): Config {
     registry: readRegistry(settings),
     databaseUrl: settings.secret('DATABASE_URL', url('postgres', 'postgresql')),
     sink: readSink(settings),
-    unknownSettings: settings.unknown().filter((name) => name !== 'HOOKLOG_DATA_DIR'),
+    unknownSettings: settings.unknown(),
   };
   if (config.readToken !== undefined && config.readToken === config.adminToken) {
     settings.fault('READ_TOKEN', 'must differ from HOOKLOG_ADMIN_TOKEN');

@@ -31,7 +31,7 @@ function readTls(settings: Settings): KafkaSettings['tls'] {
   const ca = settings.get('KAFKA_TLS_CA_FILE', fileText);
   const cert = settings.get('KAFKA_TLS_CERT_FILE', fileText);
   const key = settings.secret('KAFKA_TLS_KEY', String);
-  if (settings.isSet('KAFKA_TLS_CERT') !== settings.isSet('KAFKA_TLS_KEY')) {
+  if (settings.isSet('KAFKA_TLS_CERT_FILE') !== settings.isSet('KAFKA_TLS_KEY')) {
     settings.fault('KAFKA_TLS_CERT_FILE', 'and HOOKLOG_KAFKA_TLS_KEY_FILE go together');
   }
   return (enabled ?? (ca ?? cert) !== undefined) ? { ca, cert, key } : undefined;

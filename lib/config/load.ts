@@ -75,7 +75,7 @@ export function loadConfig({ generate }: { generate: boolean } = { generate: fal
     return parseConfig({ ...environment, ...Object.fromEntries(needed) });
   };
 
-  const path = secretsFile(dataDirOf(environment));
+  const path = secretsFile(dataDirOf(given));
   if (generate && !existsSync(path)) {
     const secrets = newSecrets(!declaresSources);
     // Faulty settings must leave nothing behind.
