@@ -55,7 +55,7 @@ export function DeadLettersView(): VNode {
           keyOf={({ consumer, partition, offset }) => `${consumer} ${partition} ${offset}`}
           empty={
             <Empty icon="ok" title="No dead letters">
-              Every event so far was understood.
+              {consumer ? `Consumer ${consumer} has none.` : 'Every event so far was understood.'}
             </Empty>
           }
         />

@@ -8,7 +8,7 @@ import { path, withQuery } from '../../paths.js';
 import { State } from '../../ui/badge.js';
 import { Dialog } from '../../ui/dialog.js';
 import { Card, Page, Progress } from '../../ui/layout.js';
-import { Loaded } from '../../ui/states.js';
+import { Failure, Loaded } from '../../ui/states.js';
 import { Count, Table, type Column } from '../../ui/table.js';
 import { toast } from '../../ui/toast.js';
 
@@ -123,7 +123,8 @@ function columns(ask: (question: Question) => void, rebuildable: boolean): Colum
 
 export function ProjectionsView(): VNode {
   const projections = useResource<List<Consumer>>('/projections', { everyMs: POLL_MS });
-  const consumers = useResource<Status>('/status').data?.consumers ?? [];
+  const status = useResource<Status>('/status');
+  const consumers = status.data?.consumers ?? [];
   const [question, ask] = useState<Question>();
 
   return (
@@ -139,6 +140,7 @@ export function ProjectionsView(): VNode {
               <Card>
                 <Table columns={columns(ask, true)} rows={items} keyOf={({ name }) => name} />
               </Card>
+              {!projections.error && <Failure error={status.error} />}
               {others.length > 0 && (
                 <Card title="Other consumers">
                   <Table columns={columns(ask, false)} rows={others} keyOf={({ name }) => name} />

@@ -50,7 +50,8 @@ function Outcome({ admitted, remaining }: Retried): VNode {
 export function QuarantineView(): VNode {
   const [{ source }] = useFilters();
   const pages = usePages<RejectedRequest>(withQuery('/rejected', { source }));
-  const all = useResource<Status>('/status').data?.rejected.sources ?? [];
+  const status = useResource<Status>('/status');
+  const all = status.data?.rejected.sources ?? [];
   const shown = all.filter((each) => source === undefined || each.source === source);
   const only = shown.length === 1 ? shown[0] : undefined;
   const [retried, setRetried] = useState<Retried>();
@@ -79,7 +80,7 @@ export function QuarantineView(): VNode {
       about="Requests whose signature alone failed, kept for seven days. No consumer sees them until a secret verifies them."
       actions={actions}
     >
-      <Failure error={error} />
+      <Failure error={error ?? (pages.error ? undefined : status.error)} />
       {retried && <Outcome {...retried} />}
       {shown
         .filter(({ dropped }) => dropped > 0)
