@@ -22,6 +22,7 @@ import { sourceRoutes } from './routes/sources.js';
 import { uploadRoutes } from './routes/uploads.js';
 import { rejectedRoutes } from './routes/rejected.js';
 import { Sources } from './sources.js';
+import { validateRequests } from './validation.js';
 
 export type { Status } from './routes/consumers.js';
 
@@ -59,6 +60,7 @@ export async function startApi(service: ServiceContext, admin: FastifyInstance):
       const api = scope.withTypeProvider<TypeBoxTypeProvider>();
       requireTokens(api, config, runtime.store);
       parseBodies(api);
+      validateRequests(api);
       for (const add of routes) await add(api, context);
     },
     { prefix: '/api/v1' },

@@ -182,6 +182,7 @@ describe.each(backends)('subscriptions, $name', (backend) => {
       [{ from: '2026-02-30' }, /from/],
       [{ from: '2999-01-01' }, /future/],
       [{ max_in_flight: 0 }, /max_in_flight/],
+      [{ rate_per_second: true }, /rate_per_second/],
       [{ retry_schedule_seconds: [-1] }, /retry_schedule_seconds/],
       [{ auth_header: { name: 'Webhook-Id', value: 'x' } }, /auth_header/],
       [{ auth_header: { name: 'x', value: 'a\r\nb: c' } }, /auth_header/],

@@ -24,8 +24,6 @@ function createAdminServer(crews: Crew[]): FastifyInstance {
     routerOptions: { ignoreTrailingSlash: true, maxParamLength: LONGEST_URL },
     requestTimeout: 30_000,
     ...unroutableAsProblems,
-    // Otherwise `1e999` is coerced to Infinity, which Ajv then does not compare with any minimum or maximum.
-    ajv: { customOptions: { strictNumbers: false } },
     http: { maxHeaderSize: LONGEST_URL, headersTimeout: 10_000, connectionsCheckingInterval: 1000 },
   });
   admin.setNotFoundHandler(answerNoRoute);
