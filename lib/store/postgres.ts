@@ -19,7 +19,7 @@ const CASTS = { text: 'text', int: 'bigint', real: 'double precision', bytes: 'b
 const TYPES = { ...CASTS, text: 'text collate "C"' };
 
 /** A process that freezes inside a transaction loses its locks after this long. */
-const IDLE_TRANSACTION_MS = 10_000;
+const IDLE_TRANSACTION_MS = 6000;
 /**
  * Shorter than that, so the frozen process's other transactions have left the queue by then. Each would
  * otherwise be granted the lock in turn, and hold it for as long again.
