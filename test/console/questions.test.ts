@@ -1,15 +1,14 @@
 import { readFileSync } from 'node:fs';
-import { AxeBuilder } from '@axe-core/playwright';
-import type { Browser, Page } from 'playwright-core';
-import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import type { Browser } from 'playwright-core';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { lacks } from '../infra/tools.js';
 import { embedded, ownDeployment } from '../support/backends.js';
 import { Deployment } from '../support/deployment.js';
 import { created, ping } from '../support/events.js';
 import { readLog, trimLog } from '../support/log.js';
-import { type Behaviour, Subscriber } from '../support/subscriber.js';
 import { waitFor } from '../support/wait.js';
-import { launchChromium, open, settled, visit, type VisitOptions } from './browser.js';
+import { launchChromium, open, settled, type VisitOptions } from './browser.js';
+import { accessibilityFaults, card, link, press, sees, subscriber, watched } from './operator.js';
 import {
   ERROR_PAGE,
   HOSTILE,
@@ -34,39 +33,8 @@ describe.skipIf(lacks('chromium'))('an operator in Chromium', () => {
   });
   afterAll(() => Promise.all([browser?.close(), scene?.close(), deployment.close()]));
 
-  /** Opens a view. The test fails if a script breaks, markup is injected or a request leaves the host. */
-  async function at(path: string, options?: VisitOptions, where = deployment): Promise<Page> {
-    const { page, faults } = await visit(browser, where, options);
-    onTestFinished(async () => {
-      const injected = await page.locator('img[src=x]').count();
-      await page.context().close();
-      expect({ faults, injected }).toEqual({ faults: [], injected: 0 });
-    });
-    await open(page, path);
-    return page;
-  }
-
-  const link = (page: Page, name: string | RegExp) => page.getByRole('link', { name, exact: true });
-  const press = (page: Page, name: string) => page.getByRole('button', { name, exact: true }).last().click();
-  const sees = (page: Page, text: string | RegExp) =>
-    page.getByText(text).filter({ visible: true }).first().waitFor();
-  const card = (page: Page, name: string) => page.getByRole('region', { name, exact: true });
-
-  async function accessibilityFaults(page: Page): Promise<string[]> {
-    const { violations } = await new AxeBuilder({ page })
-      .setLegacyMode()
-      .options({ resultTypes: ['violations'] })
-      .analyze();
-    return violations
-      .filter(({ impact }) => impact === 'serious' || impact === 'critical')
-      .map(({ id, nodes }) => `${page.url()} ${id}: ${nodes[0]!.html} ${nodes[0]!.failureSummary}`);
-  }
-
-  async function subscriber(behaviour?: Behaviour): Promise<Subscriber> {
-    const started = await Subscriber.start(behaviour);
-    onTestFinished(() => started.close());
-    return started;
-  }
+  const at = (path: string, options?: VisitOptions, where = deployment) =>
+    watched(browser, where, path, options);
 
   test('signs in with the admin token alone, and lands on the view that was linked', async () => {
     const page = await at('/uploads?state=stuck', { signedIn: false });
@@ -218,7 +186,6 @@ describe.skipIf(lacks('chromium'))('an operator in Chromium', () => {
 
     holding = true;
     await press(page, 'Replay');
-    await page.getByLabel('Only events whose delivery failed').check();
     await press(page, 'Send 3 events');
     await card(page, 'Replays').getByRole('row', { name: 'Running' }).getByRole('progressbar').waitFor();
     holding = false;
@@ -246,9 +213,16 @@ describe.skipIf(lacks('chromium'))('an operator in Chromium', () => {
         .getByRole('dialog')
         .getByText(/^whsec_/)
         .textContent();
-    const first = await shownSecret();
+    const shownToken = () =>
+      page
+        .getByRole('dialog')
+        .getByText(/^hlsub_/)
+        .textContent();
+    const [first, firstToken] = [await shownSecret(), await shownToken()];
     await press(page, 'Done');
     await sees(page, 'has not passed its challenge');
+    await link(page, 'Health').click();
+    await link(page, `Subscription ${HOSTILE} is unverified`).click();
     const stored = () => deployment.api().call<any>('GET', new URL(page.url()).pathname);
 
     receiver.echoesChallenge = true;
@@ -265,13 +239,20 @@ describe.skipIf(lacks('chromium'))('an operator in Chromium', () => {
     expect(await shownSecret()).not.toBe(first);
     await press(page, 'Done');
 
+    const { id } = (await stored()).body;
+    await press(page, 'Rotate token');
+    await press(page, 'Rotate');
+    const answerTo = async (token: string | null) =>
+      (await deployment.api().withToken(token!).call('GET', `/subscriptions/${id}`)).status;
+    expect([await answerTo(await shownToken()), await answerTo(firstToken)]).toEqual([200, 401]);
+    await press(page, 'Done');
+
     await press(page, 'Delete');
     await press(page, 'Cancel');
-    const { id } = (await stored()).body;
+    expect((await stored()).status).toBe(200);
     await press(page, 'Delete');
     await press(page, 'Delete for good');
     await page.waitForURL('**/subscriptions');
-    expect(id).toBeDefined();
     expect((await deployment.api().call('GET', `/subscriptions/${id}`)).status).toBe(404);
   });
 

@@ -22,11 +22,11 @@ try {
       await page.screenshot({ path: file(name), fullPage: name === 'health' });
     }
     await open(page, viewsOf(scene).subscription!);
-    for (const name of ['Edit', 'Replay']) {
+    for (const name of ['Edit', 'Replay', 'Rotate token']) {
       await page.getByRole('button', { name }).click();
       if (name === 'Edit') await page.getByText('Auth header, retries and limits').click();
-      else await page.getByText('This would send').waitFor();
-      await page.screenshot({ path: file(name.toLowerCase()) });
+      if (name === 'Replay') await page.getByText('This would send').waitFor();
+      await page.screenshot({ path: file(name.toLowerCase().replace(' ', '-')) });
       await page.keyboard.press('Escape');
     }
     for (const signedIn of [false, true]) {

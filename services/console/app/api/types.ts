@@ -1,13 +1,12 @@
-/** The answers of `/api/v1`, as far as the console reads them. */
+/** The answers of `/api/v1`, as far as the console reads them. A test holds each to the OpenAPI document. */
 
 export interface List<Item> {
   items: Item[];
   next_cursor: string | null;
 }
 
-export interface Rebuild {
+interface Rebuild {
   generation: number;
-  started_at: string;
   done: number;
   total: number;
   problem: string | null;
@@ -25,7 +24,6 @@ export interface Consumer {
 }
 
 export interface Status {
-  caught_up: boolean;
   consumers: Consumer[];
   rejected: { problem: string | null; sources: { source: string; waiting: number; dropped: number }[] };
 }
@@ -55,7 +53,7 @@ export interface DeadLetter {
   failed_at: string;
 }
 
-export type UploadState = 'pending' | 'ready' | 'partial' | 'failed' | 'deleted';
+type UploadState = 'pending' | 'ready' | 'partial' | 'failed' | 'deleted';
 export type UploadCounts = Record<UploadState | 'stuck', number>;
 export type PartStatus = 'ready' | 'pending' | 'failed' | 'deleted';
 
@@ -93,6 +91,11 @@ export interface RejectedRequest {
   size: number;
 }
 
+export interface Retried {
+  admitted: number;
+  remaining: number;
+}
+
 interface Arrival {
   received_at: string;
   via: string;
@@ -120,6 +123,10 @@ export interface EventDetail extends LoggedEvent {
   copies: Copy[];
 }
 
+export interface EventType {
+  type: string;
+}
+
 export interface Tail {
   items: LoggedEvent[];
   next_cursor: string;
@@ -135,7 +142,6 @@ export interface Subscription {
   kind: string;
   url: string;
   events: Rule[];
-  from: string;
   auth_header: { name: string } | null;
   retry_schedule_seconds: number[];
   timeout_seconds: number;
@@ -149,12 +155,27 @@ export interface Subscription {
   last_success_at: string | null;
 }
 
+export interface NewSecret {
+  secret: string;
+}
+
+export interface NewToken {
+  token: string;
+}
+
+export type Created = Subscription & NewSecret & NewToken;
+
 export interface Attempt {
   at: string;
   response_status: number | null;
   response_snippet: string | null;
   latency_ms: number;
   error: string | null;
+}
+
+export interface Probed {
+  ok: boolean;
+  attempt: Attempt;
 }
 
 export interface Delivery {
@@ -170,6 +191,11 @@ export interface Delivery {
 export interface EventDelivery extends Delivery {
   subscription_id: string;
   subscription_name: string;
+}
+
+export interface ReplayCount {
+  count: number;
+  exact: boolean;
 }
 
 export interface Replay {

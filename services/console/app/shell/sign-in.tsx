@@ -3,7 +3,7 @@ import { useAction } from '../api/action.js';
 import { request, type ApiError } from '../api/client.js';
 import { signIn } from '../api/session.js';
 import logo from '../logo.svg';
-import { Field, textOf } from '../ui/form.js';
+import { Field, submitted, textOf } from '../ui/form.js';
 import { Failure, Notice } from '../ui/states.js';
 
 const REFUSALS: Record<number, string> = {
@@ -25,14 +25,7 @@ export function SignIn({ expired }: { expired: boolean }): VNode {
   const { busy, error, run } = useAction();
   return (
     <main class="sign-in">
-      <form
-        method="post"
-        onSubmit={(event) => {
-          event.preventDefault();
-          const form = new FormData(event.currentTarget);
-          run(() => submit(form));
-        }}
-      >
+      <form method="post" onSubmit={submitted((form) => run(() => submit(form)))}>
         <img src={logo} alt="" width={40} height={40} />
         <h1>Sign in to hooklog</h1>
         {expired && !error && <Notice tone="warn" title="Your token is no longer accepted" urgent />}

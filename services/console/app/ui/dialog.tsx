@@ -1,6 +1,7 @@
 import type { ComponentChildren, VNode } from 'preact';
 import { useId, useLayoutEffect, useRef } from 'preact/hooks';
 import { useAction } from '../api/action.js';
+import { submitted } from './form.js';
 import { Failure } from './states.js';
 
 interface DialogProps {
@@ -47,11 +48,9 @@ export function Dialog({
       onCancel={(event) => (busy || final) && event.preventDefault()}
     >
       <form
-        onSubmit={(event) => {
-          event.preventDefault();
-          const form = new FormData(event.currentTarget);
+        onSubmit={submitted((form) => {
           if (!blocked) run(async () => onSubmit(form).then(() => continues || close()));
-        }}
+        })}
       >
         <h2 id={heading}>{title}</h2>
         <div class="dialog-body">{children}</div>

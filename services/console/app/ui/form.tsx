@@ -21,14 +21,24 @@ export function Field({
   );
 }
 
+/** A form's `onSubmit` that hands over its fields, and keeps the browser from sending them. */
+export function submitted(
+  handle: (form: FormData) => void,
+): (event: Event & { currentTarget: HTMLFormElement }) => void {
+  return (event) => {
+    event.preventDefault();
+    handle(new FormData(event.currentTarget));
+  };
+}
+
 export function textOf(form: FormData, name: string): string {
   const value = form.get(name);
   return typeof value === 'string' ? value.trim() : '';
 }
 
-/** What a `datetime-local` field holds, as the API takes it. */
+/** What a `datetime-local` field holds, as the API takes it. A time that is none goes as typed, to be refused. */
 export function instantOf(local: string): string | undefined {
-  return local ? new Date(local).toISOString() : undefined;
+  return local ? (new Date(local).toJSON() ?? local) : undefined;
 }
 
 /** An instant, as a `datetime-local` field takes it. */

@@ -1,5 +1,6 @@
 import type { ComponentChildren, VNode } from 'preact';
 import type { Pages } from '../api/resource.js';
+import { number } from '../format.js';
 import { Loaded } from './states.js';
 
 export interface Column<Row> {
@@ -70,5 +71,5 @@ export function PagedTable<Row>({ pages, ...table }: TableProps<Row> & { pages: 
 
 /** A count in which only what is not zero draws the eye. */
 export function Count({ of, tone }: { of: number; tone?: 'bad' | 'warn' }): VNode {
-  return <span class={of === 0 ? 'muted' : tone && `ink ${tone}`}>{of.toLocaleString('en')}</span>;
+  return <span class={of === 0 ? 'muted' : tone && `ink ${tone}`}>{number(of)}</span>;
 }

@@ -1,19 +1,18 @@
 import type { VNode } from 'preact';
 import { useLocation } from 'preact-iso';
 import { refresh, useResource } from '../../api/resource.js';
-import type { List, Source } from '../../api/types.js';
+import type { EventType, List, Source } from '../../api/types.js';
 import { withQuery } from '../../paths.js';
-import { Field, instantOf, localOf, textOf, useFilters } from '../../ui/form.js';
+import { Field, instantOf, localOf, submitted, textOf, useFilters } from '../../ui/form.js';
 
 export function Search({ live }: { live: boolean }): VNode {
   const location = useLocation();
   const [{ id, source, type, key, since, until }, linkTo] = useFilters();
   const sources =
     useResource<List<Source>>('/sources', { everyMs: 0 }).data?.items.map(({ name }) => name) ?? [];
-  const types = useResource<List<{ type: string }>>(withQuery('/event-types', { source }), { everyMs: 0 });
+  const types = useResource<List<EventType>>(withQuery('/event-types', { source }), { everyMs: 0 });
 
-  function search(element: HTMLFormElement): void {
-    const form = new FormData(element);
+  function search(form: FormData): void {
     const texts = ['id', 'source', 'type', 'key'].map((name) => [name, textOf(form, name)] as const);
     const times = ['since', 'until'].map((name) => [name, instantOf(textOf(form, name))] as const);
     const url = linkTo(Object.fromEntries([...texts, ...times]));
@@ -23,14 +22,7 @@ export function Search({ live }: { live: boolean }): VNode {
 
   // Each field's key has it take the URL's value again, as after Back or Clear.
   return (
-    <form
-      class="search"
-      role="search"
-      onSubmit={(event) => {
-        event.preventDefault();
-        search(event.currentTarget);
-      }}
-    >
+    <form class="search" role="search" onSubmit={submitted(search)}>
       <Field label="Event id">
         <input key={id} type="search" name="id" defaultValue={id} />
       </Field>
@@ -38,7 +30,7 @@ export function Search({ live }: { live: boolean }): VNode {
         <select
           name="source"
           value={source ?? ''}
-          onChange={({ currentTarget: { form } }) => form && search(form)}
+          onChange={({ currentTarget: { form } }) => form && search(new FormData(form))}
         >
           <option value="">All</option>
           {[...new Set([...sources, ...(source ? [source] : [])])].map((name) => (

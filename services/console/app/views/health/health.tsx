@@ -1,4 +1,5 @@
 import type { VNode } from 'preact';
+import { sum } from '../../../../../lib/collections.js';
 import { useResource } from '../../api/resource.js';
 import type { Consumer, Source } from '../../api/types.js';
 import { compact, counted, number } from '../../format.js';
@@ -11,7 +12,7 @@ import { Count, Table, type Column } from '../../ui/table.js';
 import { Ago } from '../../ui/time.js';
 import { Steps } from '../sources/steps.js';
 import { isFailing } from '../subscriptions/condition.js';
-import { loadOverview, total, type Overview } from './overview.js';
+import { loadOverview, type Overview } from './overview.js';
 import { problemsIn, type Problem } from './problems.js';
 import { RangeTabs, Traffic } from './traffic.js';
 
@@ -69,7 +70,7 @@ function Figures({
 }: {
   overview: Overview;
 }): VNode {
-  const events = total(lastHour.sources, (source) => total(source.events, (count) => count));
+  const events = sum(lastHour.sources.flatMap((source) => source.events));
   const lag = Math.max(0, ...consumers.map((consumer) => consumer.lag));
   const stuckIn = uploads.find(({ stuck }) => stuck > 0)?.source;
   const figures = [
@@ -89,15 +90,15 @@ function Figures({
     },
     {
       label: 'Dead letters',
-      value: total(consumers, (each) => each.dead_letters),
+      value: sum(consumers.map((each) => each.dead_letters)),
       note: 'in all consumers',
       href: '/dead-letters',
       tone: 'warn',
     },
     {
       label: 'Stuck uploads',
-      value: total(uploads, ({ stuck }) => stuck),
-      note: `of ${number(total(uploads, ({ pending }) => pending))} pending`,
+      value: sum(uploads.map(({ stuck }) => stuck)),
+      note: `of ${number(sum(uploads.map(({ pending }) => pending)))} pending`,
       href: withQuery('/uploads', { source: stuckIn, state: 'stuck' }),
       tone: 'warn',
     },
@@ -115,13 +116,12 @@ function Figures({
 }
 
 function Body({ overview, isStale }: { overview: Overview; isStale: boolean }): VNode {
-  const isNew = overview.isEmpty;
   const problems = problemsIn(overview);
   const verdict =
     problems.length > 0 ? (
       <Problems problems={problems} />
     ) : (
-      !isNew &&
+      !overview.isEmpty &&
       !isStale && (
         <Notice tone="ok" title="Everything is healthy">
           Every consumer is running, and nothing is failing, stuck or being rejected.
@@ -131,7 +131,7 @@ function Body({ overview, isStale }: { overview: Overview; isStale: boolean }): 
   return (
     <>
       {verdict}
-      {isNew ? (
+      {overview.isEmpty ? (
         <Steps sources={overview.sources} />
       ) : (
         <>

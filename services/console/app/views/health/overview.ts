@@ -35,7 +35,3 @@ export async function loadOverview(): Promise<Overview> {
   const isEmpty = events.items.length === 0 && status.consumers.every(({ lag }) => lag === 0);
   return { ...status, ...sources, subscriptions: subscriptions.items, lastHour, isEmpty };
 }
-
-export function total<Item>(items: Item[], of: (item: Item) => number): number {
-  return items.reduce((sum, item) => sum + of(item), 0);
-}

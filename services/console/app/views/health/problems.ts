@@ -1,8 +1,9 @@
-import type { Consumer } from '../../api/types.js';
+import { sum } from '../../../../../lib/collections.js';
+import type { Consumer, Subscription } from '../../api/types.js';
 import { counted, duration, sentence } from '../../format.js';
 import { path, withQuery } from '../../paths.js';
-import { conditionOf, failureRun, isFailing } from '../subscriptions/condition.js';
-import { total, type Overview } from './overview.js';
+import { conditionOf, failureRun, isFailing, type Condition } from '../subscriptions/condition.js';
+import type { Overview } from './overview.js';
 
 const HIGH_LAG = 10_000;
 const SILENT_MS = 24 * 60 * 60 * 1000;
@@ -66,34 +67,38 @@ function* ofConsumer({ name, state, problem, lag, rebuild, dead_letters }: Consu
   }
 }
 
+/** One problem for each of these subscriptions, or one for all where that many would bury the rest. */
+function namedIfFew(
+  troubled: Subscription[],
+  tone: Problem['tone'],
+  trouble: Condition,
+  explain: (subscription: Subscription) => string,
+): Problem[] {
+  if (troubled.length > MOST_NAMED) {
+    const title = `${counted(troubled.length, 'subscription')} are ${trouble}`;
+    const waiting = counted(sum(troubled.map(({ backlog }) => backlog)), 'delivery', 'deliveries');
+    return [{ tone, title, detail: `${waiting} waiting.`, href: '/subscriptions' }];
+  }
+  return troubled.map((each) => ({
+    tone,
+    title: `Subscription ${each.name} is ${conditionOf(each)}`,
+    detail: `${explain(each)}.${each.last_error === null ? '' : ` Last error: ${each.last_error}`}`,
+    href: path`/subscriptions/${each.id}`,
+  }));
+}
+
 function* ofSubscriptions({ subscriptions, consumers }: Overview): Iterable<Problem> {
   if (subscriptions.length > 0 && !consumers.some(({ name }) => name === 'fanout')) {
     const detail = 'Subscribers receive nothing until a process runs it.';
     yield { tone: 'bad', title: 'The fanout service has never run', detail, href: '/subscriptions' };
   }
-  const failing = subscriptions.filter(isFailing);
-  if (failing.length > MOST_NAMED) {
-    const detail = `${counted(
-      total(failing, ({ backlog }) => backlog),
-      'delivery',
-      'deliveries',
-    )} waiting.`;
-    yield {
-      tone: 'bad',
-      title: `${counted(failing.length, 'subscription')} are failing`,
-      detail,
-      href: '/subscriptions',
-    };
-    return;
-  }
-  for (const each of failing) {
-    yield {
-      tone: 'bad',
-      title: `Subscription ${each.name} is ${conditionOf(each)}`,
-      detail: `${failureRun(each)}. Last error: ${each.last_error ?? 'unknown'}`,
-      href: path`/subscriptions/${each.id}`,
-    };
-  }
+  yield* namedIfFew(subscriptions.filter(isFailing), 'bad', 'failing', failureRun);
+  yield* namedIfFew(
+    subscriptions.filter((each) => conditionOf(each) === 'unverified'),
+    'warn',
+    'unverified',
+    () => 'It receives nothing until it has passed its challenge',
+  );
 }
 
 function* ofRejections({ rejected, lastHour }: Overview): Iterable<Problem> {

@@ -1,4 +1,5 @@
 import type { VNode } from 'preact';
+import { sum } from '../../../../../lib/collections.js';
 import { useResource } from '../../api/resource.js';
 import type { Activity } from '../../api/types.js';
 import { number } from '../../format.js';
@@ -7,7 +8,6 @@ import { Chart } from '../../ui/chart.js';
 import { Tabs, useFilters } from '../../ui/form.js';
 import { Card } from '../../ui/layout.js';
 import { Loaded } from '../../ui/states.js';
-import { total } from './overview.js';
 
 /** A step that has only just begun would make a spike of one event. */
 const SHORTEST_SECONDS = 15;
@@ -23,7 +23,7 @@ function Charts({ activity: { since, until, step_seconds, sources } }: { activit
   const times = (sources[0]?.events ?? []).map((_, step) => Date.parse(since) / 1000 + step * step_seconds);
   const secondsIn = (step: number): number =>
     Math.min(step_seconds, Math.max(SHORTEST_SECONDS, Date.parse(until) / 1000 - (times[step] ?? 0)));
-  const summary = (counts: number[]): string => `${number(total(counts, (count) => count))} in all`;
+  const summary = (counts: number[]): string => `${number(sum(counts))} in all`;
   const rates = sources.map(({ name, events }) => ({
     name,
     values: events.map((count, step) => count / secondsIn(step)),

@@ -3,7 +3,7 @@ import { useState } from 'preact/hooks';
 import { useAction } from '../../api/action.js';
 import { post, request } from '../../api/client.js';
 import { usePages, useResource } from '../../api/resource.js';
-import type { RejectedRequest, Status } from '../../api/types.js';
+import type { RejectedRequest, Retried, Status } from '../../api/types.js';
 import { bytes, counted, number } from '../../format.js';
 import { withQuery } from '../../paths.js';
 import { Dialog } from '../../ui/dialog.js';
@@ -13,11 +13,6 @@ import { Empty, Failure, Notice } from '../../ui/states.js';
 import { PagedTable, type Column } from '../../ui/table.js';
 import { Moment } from '../../ui/time.js';
 import { toast } from '../../ui/toast.js';
-
-interface Retried {
-  admitted: number;
-  remaining: number;
-}
 
 const columns: Column<RejectedRequest>[] = [
   {

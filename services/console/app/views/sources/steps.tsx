@@ -7,13 +7,14 @@ export function urlOf({ name, url }: Source): string {
   return url ?? `https://<your ingest host>/webhooks/${name}`;
 }
 
-function secretOf({ name }: Source): string {
+function settingOf(name: string): string {
   return `HOOKLOG_SOURCE_${name.toUpperCase()}_SECRET=whsec_…`;
 }
 
 /** What it takes for a first event to arrive. */
 export function Steps({ sources }: { sources: Source[] }): VNode {
   const notes = sources.find(({ kind }) => kind === 'notes');
+  const names = sources.length > 0 ? sources.map(({ name }) => name) : ['notes'];
   return (
     <Card>
       <ol class="steps boxed">
@@ -40,11 +41,8 @@ export function Steps({ sources }: { sources: Source[] }): VNode {
             <p>
               Set it in the environment or in <code>.env</code>, and start hooklog again.
             </p>
-            {sources.length === 0 && (
-              <Copyable text="HOOKLOG_SOURCE_NOTES_SECRET=whsec_…" label="the setting" />
-            )}
-            {sources.map((source) => (
-              <Copyable key={source.name} text={secretOf(source)} label={`the setting for ${source.name}`} />
+            {names.map((name) => (
+              <Copyable key={name} text={settingOf(name)} label={`the setting for ${name}`} />
             ))}
           </div>
         </li>
@@ -53,7 +51,7 @@ export function Steps({ sources }: { sources: Source[] }): VNode {
             <h2>Send a first event</h2>
             <p>
               Press the provider’s Test connection or Verify button.
-              {notes && ' Or, with no provider at hand, send the sample upload, from hooklog’s folder:'}
+              {notes && ' Or, with no provider at hand, send the sample upload. In a clone, that is:'}
             </p>
             {notes && (
               <Copyable text={`npx hooklog send ${notes.name} examples/upload.jsonl`} label="the command" />

@@ -2,16 +2,14 @@ import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import { useAction } from '../../api/action.js';
 import { post } from '../../api/client.js';
-import type { Attempt, Subscription } from '../../api/types.js';
+import type { Probed, Subscription } from '../../api/types.js';
 import { path } from '../../paths.js';
 import { toast, toastError } from '../../ui/toast.js';
 import { Editor } from './editor.js';
 import { ReplayDialog } from './replay-dialog.js';
 
-export interface Probe {
+export interface Probe extends Probed {
   verb: 'verify' | 'test';
-  ok: boolean;
-  attempt: Attempt;
 }
 
 export function Controls({
@@ -28,7 +26,7 @@ export function Controls({
   const verb = status === 'pending' ? 'verify' : 'test';
 
   const probe = (): void =>
-    run(async () => onProbe({ ...(await post<Probe>(path`/subscriptions/${id}/${verb}`)), verb }));
+    run(async () => onProbe({ ...(await post<Probed>(path`/subscriptions/${id}/${verb}`)), verb }));
   const toggle = (): void =>
     run(async () => {
       await post(path`/subscriptions/${id}/${stopped ? 'resume' : 'pause'}`);

@@ -1,15 +1,15 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import { call, post } from '../../api/client.js';
-import type { Source, Subscription } from '../../api/types.js';
+import { useResource } from '../../api/resource.js';
+import type { Created, List, Source, Subscription } from '../../api/types.js';
 import { path } from '../../paths.js';
 import { Dialog } from '../../ui/dialog.js';
 import { Field, instantOf, textOf } from '../../ui/form.js';
+import { Failure } from '../../ui/states.js';
 import { toast } from '../../ui/toast.js';
 import { ruleText } from './rules.js';
 import { termsOf } from './terms.js';
-
-export type Created = Subscription & { secret: string; token: string };
 
 const PROVIDERS_OWN = 'The provider’s own';
 
@@ -93,12 +93,12 @@ function Tuning({ current }: { current?: Subscription }): VNode {
 }
 
 interface CreatorProps {
-  sources: Source[];
   onCreated: (created: Created) => void;
   onClose: () => void;
 }
 
-export function Creator({ sources, onCreated, onClose }: CreatorProps): VNode {
+export function Creator({ onCreated, onClose }: CreatorProps): VNode {
+  const sources = useResource<List<Source>>('/sources');
   const [start, setStart] = useState('now');
   async function create(form: FormData): Promise<void> {
     const from = start === 'time' ? instantOf(textOf(form, 'from')) : start;
@@ -112,13 +112,14 @@ export function Creator({ sources, onCreated, onClose }: CreatorProps): VNode {
   }
   return (
     <Dialog title="New subscription" verb="Create" continues onSubmit={create} onClose={onClose}>
+      {!sources.data && <Failure error={sources.error} />}
       <div class="pair">
         <Field label="Name">
           <input name="name" required autocomplete="off" />
         </Field>
         <Field label="Source">
           <select name="source" required>
-            {sources.map(({ name }) => (
+            {sources.data?.items.map(({ name }) => (
               <option key={name}>{name}</option>
             ))}
           </select>

@@ -2,7 +2,7 @@ import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import { post } from '../../api/client.js';
 import { useResource } from '../../api/resource.js';
-import type { Subscription } from '../../api/types.js';
+import type { ReplayCount, Subscription } from '../../api/types.js';
 import { counted } from '../../format.js';
 import { path } from '../../paths.js';
 import { Dialog } from '../../ui/dialog.js';
@@ -10,12 +10,14 @@ import { Field, instantOf, textOf } from '../../ui/form.js';
 import { Failure } from '../../ui/states.js';
 import { toast } from '../../ui/toast.js';
 
-interface Count {
-  count: number;
-  exact: boolean;
+interface Scope {
+  since?: string;
+  until?: string;
+  events?: string[];
+  only_failed: boolean;
 }
 
-function scopeOf(form: FormData): object {
+function scopeOf(form: FormData): Scope {
   const types = textOf(form, 'events')
     .split(/[\s,]+/)
     .filter(Boolean);
@@ -27,7 +29,12 @@ function scopeOf(form: FormData): object {
   };
 }
 
-/** It sends only the scope that it has counted. */
+function remarkOn({ since, until, only_failed }: Scope, { count }: ReplayCount): string {
+  if (only_failed) return count === 0 ? '. Clear the box above to send delivered ones too.' : '.';
+  return since || until ? '.' : ', from the whole log.';
+}
+
+/** It sends only the scope that it has counted, and more than the failed deliveries only when asked to. */
 export function ReplayDialog({
   subscription,
   onClose,
@@ -36,9 +43,8 @@ export function ReplayDialog({
   onClose: () => void;
 }): VNode {
   const route = path`/subscriptions/${subscription.id}/replay`;
-  const [hasFailures] = useState(subscription.consecutive_failures > 0);
-  const [scope, setScope] = useState<object>({ only_failed: hasFailures });
-  const { data, error } = useResource<Count>(JSON.stringify(scope), {
+  const [scope, setScope] = useState<Scope>({ only_failed: true });
+  const { data, error } = useResource<ReplayCount>(JSON.stringify(scope), {
     everyMs: 0,
     restMs: 250,
     load: () => post(route, { ...scope, dry_run: true }),
@@ -57,7 +63,7 @@ export function ReplayDialog({
     >
       <p>
         History is sent again under the same event ids, with a <code>hooklog-replay-id</code> header. Live
-        events go on meanwhile. With no times, it is the whole log.
+        events go on meanwhile.
       </p>
       <div class="pair">
         <Field label="Since">
@@ -71,13 +77,15 @@ export function ReplayDialog({
         <input name="events" placeholder="All that it subscribes to" autocomplete="off" onInput={onInput} />
       </Field>
       <label class="choice">
-        <input name="only_failed" type="checkbox" defaultChecked={hasFailures} onInput={onInput} /> Only
-        events whose delivery failed
+        <input name="only_failed" type="checkbox" defaultChecked onInput={onInput} /> Only events whose
+        delivery failed
       </label>
       {error ? (
         <Failure error={error} />
       ) : (
-        <output class="tally">{amount ? `This would send ${amount}.` : 'Counting…'}</output>
+        <output class="tally">
+          {amount ? `This would send ${amount}${remarkOn(scope, data)}` : 'Counting…'}
+        </output>
       )}
     </Dialog>
   );

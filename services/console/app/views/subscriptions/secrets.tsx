@@ -1,49 +1,75 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import { post } from '../../api/client.js';
-import type { Subscription } from '../../api/types.js';
+import type { NewSecret, NewToken, Subscription } from '../../api/types.js';
+import { sentence } from '../../format.js';
 import { path } from '../../paths.js';
 import { Copyable } from '../../ui/copy.js';
 import { Dialog } from '../../ui/dialog.js';
 
-interface SecretsProps {
-  secret: string;
-  token?: string;
+interface RotationProps {
+  subscription: Subscription;
   onClose: () => void;
 }
 
-export function Secrets({ secret, token, onClose }: SecretsProps): VNode {
+function Shown({ name, text, use }: { name: string; text: string; use: string }): VNode {
+  return (
+    <div class="field boxed">
+      <span>{sentence(name)}</span>
+      <Copyable text={text} label={`the ${name}`} />
+      <small>{use}</small>
+    </div>
+  );
+}
+
+export function Secrets({
+  secret,
+  token,
+  onClose,
+}: Partial<NewSecret & NewToken> & { onClose: () => void }): VNode {
   return (
     <Dialog title="Copy this now" verb="Done" final onSubmit={() => Promise.resolve()} onClose={onClose}>
       <p>It is not shown again.</p>
-      <div class="field boxed">
-        <span>Signing secret</span>
-        <Copyable text={secret} label="the signing secret" />
-        <small>The subscriber verifies each delivery with it.</small>
-      </div>
+      {secret && (
+        <Shown name="signing secret" text={secret} use="The subscriber verifies each delivery with it." />
+      )}
       {token && (
-        <div class="field boxed">
-          <span>API token</span>
-          <Copyable text={token} label="the API token" />
-          <small>It lets the subscribing team look after this subscription, and no other.</small>
-        </div>
+        <Shown
+          name="API token"
+          text={token}
+          use="It lets the subscribing team look after this subscription, and no other."
+        />
       )}
     </Dialog>
   );
 }
 
-export function Rotation({
-  subscription: { id, name, kind },
-  onClose,
-}: {
-  subscription: Subscription;
-  onClose: () => void;
-}): VNode {
+export function TokenRotation({ subscription: { id, name }, onClose }: RotationProps): VNode {
+  const [rotated, setRotated] = useState<NewToken>();
+  if (rotated) return <Secrets token={rotated.token} onClose={onClose} />;
+  return (
+    <Dialog
+      title={`Rotate the token of ${name}?`}
+      verb="Rotate"
+      danger
+      continues
+      onSubmit={() => post<NewToken>(path`/subscriptions/${id}/rotate-token`).then(setRotated)}
+      onClose={onClose}
+    >
+      <p>
+        The old token stops at once, and the subscribing team needs the new one to look after this
+        subscription. Deliveries and the signing secret stay as they are.
+      </p>
+    </Dialog>
+  );
+}
+
+export function SecretRotation({ subscription: { id, name, kind }, onClose }: RotationProps): VNode {
   const [secret, setSecret] = useState<string>();
   if (secret) return <Secrets secret={secret} onClose={onClose} />;
   async function rotate(form: FormData): Promise<void> {
     const body = { at_once: form.has('at_once') };
-    setSecret((await post<{ secret: string }>(path`/subscriptions/${id}/rotate-secret`, body)).secret);
+    setSecret((await post<NewSecret>(path`/subscriptions/${id}/rotate-secret`, body)).secret);
   }
   return (
     <Dialog

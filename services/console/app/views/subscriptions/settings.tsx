@@ -11,7 +11,7 @@ import { Card, Facts } from '../../ui/layout.js';
 import { Ago } from '../../ui/time.js';
 import { toast } from '../../ui/toast.js';
 import { ruleText } from './rules.js';
-import { Rotation } from './secrets.js';
+import { SecretRotation, TokenRotation } from './secrets.js';
 
 function delay(seconds: number): string {
   if (seconds >= 3600 && seconds % 3600 === 0) return `${seconds / 3600} h`;
@@ -21,7 +21,8 @@ function delay(seconds: number): string {
 export function Settings({ subscription }: { subscription: Subscription }): VNode {
   const { id, name, backlog, rate_per_second: rate, max_in_flight } = subscription;
   const location = useLocation();
-  const [dialog, open] = useState<'rotate' | 'delete'>();
+  const [dialog, open] = useState<'secret' | 'token' | 'delete'>();
+  const close = (): void => open(undefined);
   async function remove(): Promise<void> {
     await request(path`/subscriptions/${id}`, { method: 'DELETE' });
     toast(`${name} was deleted`);
@@ -30,7 +31,8 @@ export function Settings({ subscription }: { subscription: Subscription }): VNod
 
   const actions = (
     <div class="actions">
-      <button onClick={() => open('rotate')}>Rotate secret</button>
+      <button onClick={() => open('secret')}>Rotate secret</button>
+      <button onClick={() => open('token')}>Rotate token</button>
       <button class="danger" onClick={() => open('delete')}>
         Delete
       </button>
@@ -51,15 +53,10 @@ export function Settings({ subscription }: { subscription: Subscription }): VNod
           Id: <Copyable text={id} label="the subscription’s id" />,
         }}
       />
-      {dialog === 'rotate' && <Rotation subscription={subscription} onClose={() => open(undefined)} />}
+      {dialog === 'secret' && <SecretRotation subscription={subscription} onClose={close} />}
+      {dialog === 'token' && <TokenRotation subscription={subscription} onClose={close} />}
       {dialog === 'delete' && (
-        <Dialog
-          title={`Delete ${name}?`}
-          verb="Delete for good"
-          danger
-          onSubmit={remove}
-          onClose={() => open(undefined)}
-        >
+        <Dialog title={`Delete ${name}?`} verb="Delete for good" danger onSubmit={remove} onClose={close}>
           <p>
             Its secret and its delivery log go with it
             {backlog > 0 && `, and ${counted(backlog, 'waiting delivery', 'waiting deliveries')}`}. The events

@@ -2,7 +2,7 @@ import type { VNode } from 'preact';
 import { useLocation } from 'preact-iso';
 import { useState } from 'preact/hooks';
 import { useResource, wholeList } from '../../api/resource.js';
-import type { List, Source, Subscription } from '../../api/types.js';
+import type { Created, List, Subscription } from '../../api/types.js';
 import { path } from '../../paths.js';
 import { State } from '../../ui/badge.js';
 import { Icon } from '../../ui/icon.js';
@@ -11,7 +11,7 @@ import { Empty, Loaded } from '../../ui/states.js';
 import { Count, Table, type Column } from '../../ui/table.js';
 import { Ago } from '../../ui/time.js';
 import { conditionOf, CONDITIONS } from './condition.js';
-import { Creator, type Created } from './editor.js';
+import { Creator } from './editor.js';
 import { Secrets } from './secrets.js';
 
 const columns: Column<Subscription>[] = [
@@ -53,7 +53,6 @@ function worstFirst(a: Subscription, b: Subscription): number {
 export function SubscriptionsView(): VNode {
   const location = useLocation();
   const subscriptions = useResource<List<Subscription>>('/subscriptions', { load: wholeList });
-  const sources = useResource<List<Source>>('/sources', { everyMs: 0 }).data?.items ?? [];
   const [creating, setCreating] = useState(false);
   const [created, setCreated] = useState<Created>();
 
@@ -86,9 +85,7 @@ export function SubscriptionsView(): VNode {
           )}
         </Loaded>
       </Card>
-      {creating && !created && (
-        <Creator sources={sources} onCreated={setCreated} onClose={() => setCreating(false)} />
-      )}
+      {creating && !created && <Creator onCreated={setCreated} onClose={() => setCreating(false)} />}
       {created && <Secrets {...created} onClose={() => location.route(path`/subscriptions/${created.id}`)} />}
     </Page>
   );

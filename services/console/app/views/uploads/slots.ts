@@ -1,3 +1,4 @@
+import { sum } from '../../../../../lib/collections.js';
 import type { Part, PartStatus } from '../../api/types.js';
 
 /** One known part, or a run of missing ones, so that a claimed total of a billion costs nothing. */
@@ -22,7 +23,7 @@ export function slotsOf(parts: Part[], expected: number | null, missing: number)
       return { status: 'missing', from, count: number - from };
     })
     .filter(({ count }) => count > 0);
-  const explained = gaps.reduce((total, { count }) => total + count, 0) === missing;
+  const explained = sum(gaps.map(({ count }) => count)) === missing;
   const unnumbered: Slot[] = missing > 0 ? [{ status: 'missing', from: null, count: missing }] : [];
   const place = ({ from }: Slot): number => from ?? Number.MAX_SAFE_INTEGER;
   return [...known, ...(explained ? gaps : unnumbered)].sort((a, b) => place(a) - place(b));

@@ -1,4 +1,5 @@
 import type { VNode } from 'preact';
+import { sum } from '../../../../../lib/collections.js';
 import { nameOf, type Slot } from './slots.js';
 
 /** With more parts than this, they are too small to hold their numbers. */
@@ -39,7 +40,7 @@ function moveFocus(event: KeyboardEvent): void {
 }
 
 export function Strip({ slots, linkTo }: { slots: Slot[]; linkTo: (noteId: number) => string }): VNode {
-  const missing = slots.reduce((total, { status, count }) => total + (status === 'missing' ? count : 0), 0);
+  const missing = sum(slots.map(({ status, count }) => (status === 'missing' ? count : 0)));
   const cells = missing > MOST_MISSING ? slots : slots.flatMap(singles);
   const dense = cells.length > ROOMY;
   const entry = cells.find(({ noteId }) => noteId !== undefined);

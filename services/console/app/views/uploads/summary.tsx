@@ -1,4 +1,5 @@
 import type { VNode } from 'preact';
+import { sum } from '../../../../../lib/collections.js';
 import type { Upload } from '../../api/types.js';
 import { number } from '../../format.js';
 import { State } from '../../ui/badge.js';
@@ -6,7 +7,7 @@ import { State } from '../../ui/badge.js';
 export const PART_KINDS = ['ready', 'pending', 'failed', 'missing', 'deleted'] as const;
 
 export function partsOf(upload: Upload): number {
-  return PART_KINDS.reduce((total, kind) => total + upload[kind], 0);
+  return sum(PART_KINDS.map((kind) => upload[kind]));
 }
 
 /** Such as "2 failed, 75 missing". */

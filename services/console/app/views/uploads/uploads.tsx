@@ -1,10 +1,11 @@
 import type { VNode } from 'preact';
 import { useLocation } from 'preact-iso';
+import { sum } from '../../../../../lib/collections.js';
 import { usePages, useResource } from '../../api/resource.js';
 import type { List, Source, Upload, UploadCounts } from '../../api/types.js';
 import { number, sentence } from '../../format.js';
 import { path, withQuery } from '../../paths.js';
-import { Tabs, textOf, useFilters } from '../../ui/form.js';
+import { submitted, Tabs, textOf, useFilters } from '../../ui/form.js';
 import { Card, Page } from '../../ui/layout.js';
 import { Empty, Loaded } from '../../ui/states.js';
 import { PagedTable, type Column } from '../../ui/table.js';
@@ -49,7 +50,7 @@ function Uploads({ source }: { source: string }): VNode {
   const [{ state }] = useFilters();
   const counts = useResource<UploadCounts>(withQuery('/upload-counts', { source })).data;
   const pages = usePages<Upload>(withQuery('/uploads', { source, state }));
-  const all = counts && STATES.reduce((total, each) => total + counts[each], -counts.stuck);
+  const all = counts && sum(STATES.map((each) => counts[each])) - counts.stuck;
   const choices = STATES.map((value) => ({ value, label: sentence(value), count: counts?.[value] }));
 
   return (
@@ -62,10 +63,7 @@ function Uploads({ source }: { source: string }): VNode {
         />
         <form
           class="search"
-          onSubmit={(event) => {
-            event.preventDefault();
-            location.route(path`/uploads/${source}/${textOf(new FormData(event.currentTarget), 'group')}`);
-          }}
+          onSubmit={submitted((form) => location.route(path`/uploads/${source}/${textOf(form, 'group')}`))}
         >
           <input type="search" name="group" aria-label="Group id" placeholder="Go to a group id" required />
           <button>Open</button>

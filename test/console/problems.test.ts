@@ -1,0 +1,67 @@
+import { expect, test } from 'vitest';
+import { problemsIn } from '../../services/console/app/views/health/problems.js';
+
+const NOW = '2026-03-14T10:00:00.000Z';
+const consumer = (fields = {}) => ({
+  name: 'fanout',
+  state: 'running',
+  problem: null,
+  lag: 0,
+  dead_letters: 0,
+  rebuild: null,
+  ...fields,
+});
+const subscriptions = (count: number, fields = {}) =>
+  Array(count).fill({
+    id: 's',
+    name: 'search',
+    status: 'active',
+    failing_since: null,
+    last_error: null,
+    backlog: 2,
+    ...fields,
+  });
+const causes = (recent_causes: object) => ({ until: NOW, sources: [{ name: 'notes', recent_causes }] });
+
+const healthy = {
+  consumers: [consumer({ lag: 10_000 })],
+  subscriptions: [...subscriptions(1), ...subscriptions(1, { status: 'paused' })],
+  sources: [
+    { name: 'notes', last_event_at: NOW },
+    { name: 'anynote', last_event_at: null },
+  ],
+  uploads: [{ source: 'notes', stuck: 0 }],
+  rejected: { problem: null, sources: [] },
+  lastHour: causes({}),
+};
+
+test.each([
+  [[], {}],
+  [['bad: Consumer fanout is not running'], { consumers: [consumer({ state: 'stopped' })] }],
+  [['bad: Consumer fanout is waiting'], { consumers: [consumer({ state: 'waiting' })] }],
+  [['warn: Consumer fanout is 10,001 records behind'], { consumers: [consumer({ lag: 10_001 })] }],
+  [['warn: The rebuild of fanout is held up'], { consumers: [consumer({ rebuild: { problem: 'a gap' } })] }],
+  [['bad: The fanout service has never run'], { consumers: [] }],
+  [['warn: Subscription search is unverified'], { subscriptions: subscriptions(1, { status: 'pending' }) }],
+  [['warn: 6 subscriptions are unverified'], { subscriptions: subscriptions(6, { status: 'pending' }) }],
+  [['bad: 6 subscriptions are failing'], { subscriptions: subscriptions(6, { failing_since: NOW }) }],
+  [['warn: Rejections cannot be read'], { rejected: { problem: 'no topic', sources: [] } }],
+  [
+    ['warn: Source notes had 3 requests with a wrong signature'],
+    { rejected: { problem: null, sources: [{ source: 'notes', waiting: 3, dropped: 0 }] } },
+  ],
+  [
+    [
+      'bad: Source notes rejected 2 requests in the last 15 minutes',
+      'warn: Source notes rejected 1 request in the last 15 minutes',
+    ],
+    { lastHour: causes({ malformed: 1, stale: 2 }) },
+  ],
+  [
+    ['warn: Source notes has sent nothing for 2 d'],
+    { sources: [{ name: 'notes', last_event_at: '2026-03-12T09:00:00Z' }] },
+  ],
+])('Health lists %j', (expected, changes) => {
+  const problems = problemsIn({ ...healthy, ...changes } as any);
+  expect(problems.map(({ tone, title }) => `${tone}: ${title}`)).toEqual(expected);
+});
