@@ -1,3 +1,8 @@
+import { Refusal, type RefusalKind } from './errors.js';
+import { parseInstant } from './providers/json.js';
+
+export const DAY_MS = 86_400_000;
+
 /** Unix milliseconds as the API shows them. */
 export function isoTime(ms: number): string;
 export function isoTime(ms: number | null): string | null;
@@ -8,4 +13,31 @@ export function isoTime(ms: number | null): string | null {
 /** From 1970 to 9999: what a record's time can be, since every reader must be able to show it. */
 export function isPlainTime(ms: number): boolean {
   return ms >= 0 && ms < Date.UTC(10_000, 0);
+}
+
+/** An ISO 8601 time, or a date as its midnight in UTC. Null if it is neither, or no calendar has that day. */
+export function parseTime(text: string): number | null {
+  const day = text.slice(0, 10);
+  const instant = parseInstant(text === day ? `${day}T00:00` : text);
+  // JavaScript takes 30 February for a day in March.
+  return instant === null || (day.slice(8) > '28' && !isoTime(Date.parse(day)).startsWith(day))
+    ? null
+    : instant;
+}
+
+/** A time that a caller gave as `field`, in whole milliseconds. Refuses anything else. */
+export function instantOf(field: string, text: string, kind: RefusalKind = 'unprocessable'): number {
+  const instant = parseTime(text);
+  if (instant !== null) return Math.ceil(instant);
+  const given = JSON.stringify(text.slice(0, 64));
+  throw new Refusal(
+    kind,
+    `${field} must be a date that exists, or an ISO 8601 time such as 2026-03-14T09:00:00Z, not ${given}`,
+  );
+}
+
+/** The wait that a `Retry-After` header asks for, in seconds or by a date. Anything else asks for none. */
+export function retryAfterMs(header: string | undefined, now: number): number {
+  const text = header?.trim() ?? '';
+  return /^\d+$/.test(text) ? Number(text) * 1000 : Date.parse(text) - now || 0;
 }

@@ -1,4 +1,5 @@
 import { senderRules } from '../../lib/providers/outbound.js';
+import { retryAfterMs } from '../../lib/time.js';
 import type { DeliveryStatus, SubscriptionRow } from './tables.js';
 
 const JITTER = 0.1;
@@ -47,13 +48,6 @@ export function snippetOf({ text }: Attempt): string | null {
   return text && text.slice(0, SNIPPET_LENGTH).toWellFormed();
 }
 
-/** `Retry-After` is seconds or a date. Anything else asks for nothing. */
-function askedDelayMs(retryAfter: string | undefined, now: number): number {
-  const text = retryAfter?.trim() ?? '';
-  const asked = /^\d+$/.test(text) ? Number(text) * 1000 : Date.parse(text) - now;
-  return Math.min(asked || 0, LONGEST_RETRY_AFTER_MS);
-}
-
 /** What becomes of a delivery after `attempt`, which followed `earlier` others. `random` is from 0 to 1. */
 export function fateOf(terms: Terms, attempt: Attempt, earlier: number, random: number): Fate {
   if (failureOf(attempt) === null) return { status: 'delivered', nextAttemptAt: null };
@@ -66,7 +60,8 @@ export function fateOf(terms: Terms, attempt: Attempt, earlier: number, random: 
   if (!retried || seconds === undefined) return { status: 'failed', nextAttemptAt: null };
 
   const now = attempt.at + attempt.latencyMs;
-  const delayMs = Math.max(seconds * 1000 * (1 + JITTER * random), askedDelayMs(attempt.retryAfter, now));
+  const askedMs = Math.min(retryAfterMs(attempt.retryAfter, now), LONGEST_RETRY_AFTER_MS);
+  const delayMs = Math.max(seconds * 1000 * (1 + JITTER * random), askedMs);
   return { status: 'pending', nextAttemptAt: Math.round(now + delayMs) };
 }
 

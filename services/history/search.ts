@@ -17,7 +17,7 @@ export interface Filter {
 }
 
 export interface Search extends Filter, PageRequest {
-  /** Times received, in Unix milliseconds: from `since` on, and before `until`. */
+  /** Times received, in whole Unix milliseconds: from `since` on, and before `until`. */
   since?: number;
   until?: number;
   order: (typeof ORDERS)[number];
@@ -78,7 +78,7 @@ async function withId(db: Queries, filter: Filter, id: string, walk: Walk): Prom
 export async function searchEvents(db: Queries, search: Search): Promise<Page<EventSummary>> {
   const { id, limit, cursor, since = Number.MIN_SAFE_INTEGER, until = Number.MAX_SAFE_INTEGER } = search;
   const newestFirst = search.order === 'newest';
-  const edge: Place = [Math.ceil(newestFirst ? until : since), -1, -1];
+  const edge: Place = [newestFirst ? until : since, -1, -1];
   const from = cursor ? (decodeCursor(cursor, ['int', 'int', 'int']) as Place) : edge;
   const walk = { from, newestFirst, count: limit + 1 };
 

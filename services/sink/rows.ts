@@ -2,7 +2,7 @@ import type { Event } from '../../lib/log/event.js';
 import type { NoteFact } from '../../lib/providers/note-facts.js';
 import { outline } from '../../lib/providers/outline.js';
 import { partMarker } from '../../lib/providers/part-marker.js';
-import { isoTime } from '../../lib/time.js';
+import { DAY_MS, isoTime } from '../../lib/time.js';
 
 export type ColumnKind = 'text' | 'int' | 'time' | 'bytes';
 export type Columns = Readonly<Record<string, ColumnKind>>;
@@ -55,7 +55,6 @@ export interface EventRows extends Record<Dataset, Row[]> {
   folder: string;
 }
 
-const DAY_MS = 86_400_000;
 let latest = { source: '', day: NaN, folder: '' };
 
 /** Neighbouring events mostly share a folder, so the last one is remembered. */

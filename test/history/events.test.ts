@@ -93,8 +93,16 @@ describe.each(backends)('history, $name', (backend) => {
 
   test('bad times and cursors are refused, and so is the read token', async () => {
     const api = hooklog().api();
-    const badTime = await api.call('GET', '/events', { query: { since: 'yesterday' } });
-    expect([badTime.status, badTime.text]).toEqual([400, expect.stringContaining('since must be')]);
+    for (const time of ['yesterday', '2026-02-31', '2026-02-29T10:00:00+02:00', '2026-04-31 00:00']) {
+      for (const name of ['since', 'until']) {
+        const { status, body } = await api.call<any>('GET', '/events', { query: { [name]: time } });
+        expect([status, body.detail]).toEqual([
+          400,
+          expect.stringMatching(`^${name} must be a date that exists`),
+        ]);
+      }
+    }
+    expect(await api.list('/events', { until: '2024-02-29T23:59-05:00' })).toEqual([]);
     for (const path of ['/events', '/events/tail']) {
       expect((await api.call('GET', path, { query: { cursor: 'WyJ4Il0' } })).status).toBe(400);
     }

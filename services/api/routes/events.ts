@@ -1,7 +1,6 @@
 import { Type } from '@sinclair/typebox';
-import { Refusal } from '../../../lib/errors.js';
 import { VIAS } from '../../../lib/log/event.js';
-import { parseInstant } from '../../../lib/providers/json.js';
+import { instantOf } from '../../../lib/time.js';
 import {
   eventBody,
   eventDetail,
@@ -65,13 +64,7 @@ const INERT = {
 };
 
 function instant(name: string, text: string | undefined): number | undefined {
-  if (text === undefined) return undefined;
-  const time = parseInstant(text) ?? parseInstant(`${text}T00:00`);
-  if (time !== null) return time;
-  throw new Refusal(
-    'invalid',
-    `${name} must be a date or a time such as 2026-03-14T09:00:00Z, not ${JSON.stringify(text)}`,
-  );
+  return text === undefined ? undefined : instantOf(name, text, 'invalid');
 }
 
 export function eventRoutes(api: Api, { runtime }: ApiContext): void {

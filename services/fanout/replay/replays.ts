@@ -7,11 +7,10 @@ import type { Runtime } from '../../../lib/consumer/consumer.js';
 import { Refusal } from '../../../lib/errors.js';
 import { mapPage, page, type Page, type PageRequest } from '../../../lib/store/paging.js';
 import type { Transaction } from '../../../lib/store/store.js';
-import { isoTime } from '../../../lib/time.js';
+import { instantOf, isoTime } from '../../../lib/time.js';
 import { dispatched, hasReached, lockDispatcher, type LogEnds } from '../dispatcher.js';
 import { checkRules, type Rule } from '../filter.js';
 import { findSubscription } from '../subscriptions/queries.js';
-import { instantOf } from '../subscriptions/terms.js';
 import { replays, type ReplayRow, type SubscriptionRow } from '../tables.js';
 import { History, lengthOf, nextStretch, type Scope, type Stretch } from './history.js';
 

@@ -7,7 +7,7 @@ import { providers } from '../../../lib/providers/kinds.js';
 import { senderRules } from '../../../lib/providers/outbound.js';
 import type { ProviderKind } from '../../../lib/providers/provider.js';
 import type { Transaction } from '../../../lib/store/store.js';
-import { isoTime } from '../../../lib/time.js';
+import { instantOf, isoTime } from '../../../lib/time.js';
 import { lockDispatcher } from '../dispatcher.js';
 import { Guard } from '../guard.js';
 import { failureOf, snippetOf, type Attempt } from '../policy.js';
@@ -22,7 +22,7 @@ import {
   theSubscription,
   type Subscription,
 } from './queries.js';
-import { columnsOf, instantOf, type Terms } from './terms.js';
+import { columnsOf, type Terms } from './terms.js';
 
 const FRESH_START = { disabled: 0, consecutive_failures: 0, failing_since: null };
 

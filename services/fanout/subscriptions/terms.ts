@@ -1,6 +1,5 @@
 import { within } from '../../../lib/async/deadline.js';
 import { describeError, Refusal } from '../../../lib/errors.js';
-import { parseInstant } from '../../../lib/providers/json.js';
 import { isReservedHeader } from '../../../lib/providers/outbound.js';
 import { checkRules } from '../filter.js';
 import { Blocked, type Guard } from '../guard.js';
@@ -18,17 +17,6 @@ export interface Terms {
   timeout_seconds?: number | null;
   max_in_flight?: number;
   rate_per_second?: number | null;
-}
-
-/** A time, or a date as its midnight in UTC. */
-export function instantOf(field: string, text: string): number {
-  const day = text.slice(0, 10);
-  const instant = parseInstant(text === day ? `${day}T00:00` : text);
-  // JavaScript takes 30 February for a day in March.
-  if (instant === null || !new Date(day).toJSON()?.startsWith(day)) {
-    throw new Refusal('unprocessable', `${field} must be an ISO 8601 time, such as 2026-09-05T04:00:00Z`);
-  }
-  return Math.ceil(instant);
 }
 
 async function checkUrl(text: string, guard: Guard): Promise<string> {

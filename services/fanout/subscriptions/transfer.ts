@@ -4,7 +4,7 @@ import type { Runtime } from '../../../lib/consumer/consumer.js';
 import { Refusal } from '../../../lib/errors.js';
 import type { ProviderKind } from '../../../lib/providers/provider.js';
 import type { Queries } from '../../../lib/store/store.js';
-import { isoTime } from '../../../lib/time.js';
+import { instantOf, isoTime } from '../../../lib/time.js';
 import { lockDispatcher } from '../dispatcher.js';
 import type { Rule } from '../filter.js';
 import { Guard } from '../guard.js';
@@ -12,7 +12,7 @@ import { settledEnds } from '../replay/replays.js';
 import { subscriptions, type SubscriptionRow } from '../tables.js';
 import { Vault } from '../vault.js';
 import { admit, type Newcomer } from './admit.js';
-import { columnsOf, instantOf, type Terms } from './terms.js';
+import { columnsOf, type Terms } from './terms.js';
 
 /** A subscription as it travels to another installation. */
 export interface Portable extends Required<Omit<Terms, 'auth_header'>> {
