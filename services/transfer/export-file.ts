@@ -1,33 +1,52 @@
+import { fstatSync } from 'node:fs';
 import type { FileHandle } from 'node:fs/promises';
 import type { Config } from '../../lib/config/config.js';
 import { describeError, OperatorError } from '../../lib/errors.js';
 import { READ_BYTES, RECORD_OVERHEAD_BYTES } from '../../lib/log/event-log.js';
 import type { Event } from '../../lib/log/event.js';
-import { parseLine, type Entry, type Line } from './format.js';
+import { checkIntact, parseLine, type Entry, type Line } from './format.js';
 
-const NEWLINE = 10;
+/** Text is decoded in pieces that are small enough to be collected young. */
+const PIECE_BYTES = 32 * 1024;
 /** JSON takes six bytes to spell a control character. */
 const MOST_BYTES_A_BYTE = 6;
 
-/** An export on disk, which can be read any number of times. Each reading checks all of it. */
+/** An export on disk, which can be read any number of times. */
 export class ExportFile {
+  /** When the file had last been changed, as of its first whole reading. Later ones need not repeat its checksums. */
+  #checkedAsOf: bigint | undefined;
+
   constructor(
     private readonly name: string,
     private readonly file: FileHandle,
     private readonly config: Pick<Config, 'sources' | 'maxBodyBytes'>,
   ) {}
 
-  /** The records in batches, with the bytes read so far. Throws, naming the line, at the first fault. */
-  async *read(): AsyncGenerator<{ entries: Entry[]; position: number }> {
+  /** Shows `visit` every record, and yields the bytes read so far after each batch. Throws at the first faulty line. */
+  async *read(visit: (entry: Entry) => void): AsyncGenerator<number> {
     const longest = MOST_BYTES_A_BYTE * (this.config.maxBodyBytes + RECORD_OVERHEAD_BYTES);
+    const utf8 = new TextDecoder('utf-8', { fatal: true });
+    const asOf = this.#changedAt();
     let [number, records, position] = [0, 0, 0];
     let expected: 'header' | 'records' | 'nothing' = 'header';
-    let unended: Buffer[] = [];
-    let unendedBytes = 0;
+    let unended = '';
+    let checked = false;
 
-    const take = (bytes: Buffer, entries: Entry[]): void => {
+    const decode = (piece?: Buffer): string => {
+      try {
+        return utf8.decode(piece, { stream: piece !== undefined });
+      } catch {
+        const causes = 'the file is damaged, compressed or in another encoding';
+        throw this.#fault(
+          number + 1,
+          `not UTF-8 text, here or in the next ${PIECE_BYTES / 1024} KiB: ${causes}`,
+        );
+      }
+    };
+
+    const take = (json: string): void => {
       number++;
-      const line = this.#parse(bytes, number, expected === 'header');
+      const line = this.#parse(json, number, expected === 'header', checked);
       if (!line) return;
       if (expected === 'nothing') throw this.#fault(number, 'the file goes on after its end marker');
       if ((line.is === 'header') !== (expected === 'header')) {
@@ -41,48 +60,50 @@ export class ExportFile {
       }
       expected = line.is === 'end' ? 'nothing' : 'records';
       if (line.is !== 'record') return;
-      entries.push(line);
+      visit(line);
       records++;
     };
 
-    for (let more = true; more;) {
-      const { buffer, bytesRead } = await this.file.read(
-        Buffer.allocUnsafe(READ_BYTES),
-        0,
-        READ_BYTES,
-        position,
-      );
-      const chunk = buffer.subarray(0, bytesRead);
-      const entries: Entry[] = [];
-      let start = 0;
-      for (let end; (end = chunk.indexOf(NEWLINE, start)) >= 0; start = end + 1) {
-        const piece = chunk.subarray(start, end);
-        take(start === 0 ? Buffer.concat([...unended, piece]) : piece, entries);
+    const chunks = this.file.createReadStream({ start: 0, highWaterMark: READ_BYTES, autoClose: false });
+    for await (const chunk of chunks as AsyncIterable<Buffer>) {
+      checked = this.#changedAt() === this.#checkedAsOf;
+      for (let at = 0; at < chunk.length; at += PIECE_BYTES) {
+        const lines = decode(chunk.subarray(at, at + PIECE_BYTES)).split('\n');
+        lines[0] = unended + lines[0];
+        unended = lines.pop() ?? '';
+        for (const line of lines) take(line);
       }
-      if (start > 0) [unended, unendedBytes] = [[], 0];
-      unended.push(chunk.subarray(start));
-      if ((unendedBytes += bytesRead - start) > longest) {
+      if (unended.length > longest) {
         throw this.#fault(number + 1, 'the line is longer than any record within HOOKLOG_MAX_BODY_BYTES');
       }
-      more = bytesRead > 0;
-      if (!more && unendedBytes > 0) take(Buffer.concat(unended), entries);
-      yield { entries, position: (position += bytesRead) };
+      yield (position += chunk.length);
     }
+    if ((unended += decode()) !== '') take(unended);
     if (expected === 'header') throw new OperatorError(`${this.name} is empty`);
     if (expected === 'records')
       throw this.#fault(number, 'the file is cut after this line: it has no end marker');
+    this.#checkedAsOf = asOf;
   }
 
-  #parse(bytes: Buffer, number: number, isFirst: boolean): Line | undefined {
+  #changedAt(): bigint {
+    return fstatSync(this.file.fd, { bigint: true }).ctimeNs;
+  }
+
+  #parse(json: string, number: number, isFirst: boolean, checked: boolean): Line | undefined {
     try {
-      return parseLine(bytes, this.#check);
+      const line = parseLine(json);
+      if (line?.is === 'record') {
+        this.#checkFits(line.event);
+        if (!checked) checkIntact(line);
+      }
+      return line;
     } catch (error) {
       const hint = isFirst ? '. `import` reads what `export` wrote; for plain events, use `send`' : '';
       throw this.#fault(number, describeError(error) + hint);
     }
   }
 
-  readonly #check = ({ source, kind, body }: Event): void => {
+  #checkFits({ source, kind, body }: Event): void {
     const { sources, maxBodyBytes } = this.config;
     const declared = sources.find(({ name }) => name === source);
     if (!declared) {
@@ -94,7 +115,7 @@ export class ExportFile {
     if (body.length > maxBodyBytes) {
       throw new Error(`the body has ${body.length} bytes, and HOOKLOG_MAX_BODY_BYTES is ${maxBodyBytes}`);
     }
-  };
+  }
 
   #fault(number: number, reason: string): OperatorError {
     return new OperatorError(`${this.name}, line ${number}: ${reason}`);

@@ -4,9 +4,9 @@ import { crc32 } from 'node:zlib';
 import { RECORD_OVERHEAD_BYTES } from '../../lib/log/event-log.js';
 import type { Event } from '../../lib/log/event.js';
 import { isWithinBounds } from '../../lib/providers/identity.js';
-import { isObject, parseInstant, type JsonObject } from '../../lib/providers/json.js';
+import { isObject, type JsonObject } from '../../lib/providers/json.js';
 import { isProviderKind } from '../../lib/providers/kinds.js';
-import { isoTime, isPlainTime } from '../../lib/time.js';
+import { isoTime, isPlainTime, parseTime } from '../../lib/time.js';
 
 const VERSION = 1;
 
@@ -16,7 +16,8 @@ export interface Entry {
   duplicate: 'same' | 'differs' | undefined;
 }
 
-export type Line = { is: 'header' } | ({ is: 'record' } & Entry) | { is: 'end'; records: number };
+type RecordLine = { is: 'record'; crc32: unknown } & Entry;
+export type Line = { is: 'header' } | RecordLine | { is: 'end'; records: number };
 
 export function headerLine(now: number, redacted: boolean): Buffer {
   return Buffer.from(`${JSON.stringify({ hooklog_export: VERSION, exported_at: isoTime(now), redacted })}\n`);
@@ -68,55 +69,36 @@ function headersOf({ headers }: JsonObject): Event['headers'] {
   return headers as Event['headers'];
 }
 
-function toRecord(fields: JsonObject, encoding: 'latin1' | 'utf8'): Line & Entry {
+function toRecord(fields: JsonObject): RecordLine {
   const { duplicate } = fields;
   const source = text(fields, 'source');
   const kind = text(fields, 'kind');
   const names = { id: text(fields, 'id'), type: text(fields, 'type'), key: text(fields, 'key') };
-  const time = parseInstant(fields.received_at);
+  const time = parseTime(text(fields, 'received_at'));
   if (!isProviderKind(kind)) throw new Error('kind is not notes, anynote or standard');
   if (!isWithinBounds(names)) throw new Error('id, type or key is empty or too long');
-  if (time === null || !isPlainTime(time)) throw new Error('received_at is not an ISO 8601 time since 1970');
+  if (time === null || !isPlainTime(time))
+    throw new Error('received_at is not an ISO 8601 time that exists, since 1970');
   if (duplicate !== undefined && duplicate !== 'same' && duplicate !== 'differs') {
     throw new Error('duplicate is neither "same" nor "differs"');
   }
   const body =
     fields.body_base64 === undefined
-      ? Buffer.from(text(fields, 'body'), encoding)
+      ? Buffer.from(text(fields, 'body'))
       : Buffer.from(text(fields, 'body_base64'), 'base64');
   const { id, type, key } = names;
   const [receivedAt, headers] = [Math.floor(time), headersOf(fields)];
   return {
     is: 'record',
+    crc32: fields.crc32,
     duplicate,
     event: { source, kind, id, type, key, receivedAt, via: 'import', headers, body },
   };
 }
 
-/** The way back from `recordLines`' Latin-1. The checksum tells whether that was right for this line. */
-function readQuickly(bytes: Buffer): Line | undefined {
-  try {
-    const fields = JSON.parse(bytes.toString('latin1')) as JsonObject;
-    const record = toRecord(fields, 'latin1');
-    return checksum(record) === fields.crc32 ? record : undefined;
-  } catch {
-    return undefined;
-  }
-}
-
-const utf8 = new TextDecoder('utf-8', { fatal: true });
-
-/** Undefined for a blank line. Throws with the reason, which quotes no body. `check` may refuse a record. */
-export function parseLine(bytes: Buffer, check: (event: Event) => void): Line | undefined {
-  const quick = readQuickly(bytes);
-  if (quick?.is === 'record') {
-    check(quick.event);
-    return quick;
-  }
-  if (!isUtf8(bytes))
-    throw new Error('not UTF-8 text: the file is damaged, compressed or in another encoding');
-  const json = utf8.decode(bytes).trim();
-  if (json === '') return undefined;
+/** Undefined for a blank line. Throws with the reason, which quotes no body. */
+export function parseLine(json: string): Line | undefined {
+  if (json.trim() === '') return undefined;
   let fields: unknown;
   try {
     fields = JSON.parse(json);
@@ -133,12 +115,10 @@ export function parseLine(bytes: Buffer, check: (event: Event) => void): Line | 
   }
   if (fields.end_of_export === true && typeof fields.records === 'number')
     return { is: 'end', records: fields.records };
-  const record = toRecord(fields, 'utf8');
-  check(record.event);
-  if (fields.crc32 !== undefined && fields.crc32 !== checksum(record)) {
-    throw new Error(
-      'the record does not match its crc32: it is damaged. If you edited it, remove that field',
-    );
-  }
-  return record;
+  return toRecord(fields);
+}
+
+export function checkIntact(record: RecordLine): void {
+  if (record.crc32 === undefined || record.crc32 === checksum(record)) return;
+  throw new Error('the record does not match its crc32: it is damaged. If you edited it, remove that field');
 }

@@ -9,6 +9,7 @@ import type { Event } from '../../lib/log/event.js';
 import type { ServiceContext } from '../../lib/service.js';
 import type { Queries } from '../../lib/store/store.js';
 import { ExportFile } from './export-file.js';
+import type { Entry } from './format.js';
 import { indexAll, type Report } from './scan.js';
 
 export interface Imported {
@@ -74,8 +75,9 @@ async function append(
     counts.skipped += batch.length - fresh.length;
   }
 
-  for await (const { entries, position } of file.read()) {
-    const batch = entries.filter(({ duplicate }) => !duplicate).map(({ event }) => event);
+  const read: Event[] = [];
+  for await (const position of file.read(({ event, duplicate }) => duplicate ?? read.push(event))) {
+    const batch = read.splice(0);
     const firsts = wasEmpty ? undefined : await firstsOf(store, batch);
     const fresh = batch.filter((event) => {
       const first = firsts?.get(nameOf(event));
@@ -89,17 +91,17 @@ async function append(
 
   // A copy with another body can have another key and so another partition, where a consumer might meet it first.
   if (marks.has('differs')) await indexAll(runtime, report);
-  let gathered: Event[] = [];
   let weight = 0;
-  for await (const { entries, position } of file.read()) {
-    for (const { event, duplicate } of entries) {
-      if (!duplicate) continue;
-      gathered.push(event);
-      weight += event.body.length + 1024;
-    }
+  const gather = ({ event, duplicate }: Entry): void => {
+    if (!duplicate) return;
+    read.push(event);
+    weight += event.body.length + 1024;
+  };
+  for await (const position of file.read(gather)) {
     if (weight >= GATHERED_BYTES || position === bytes) {
+      const gathered = read.splice(0);
+      weight = 0;
       await add(gathered, wasEmpty ? gathered : await unknownCopies(store, gathered), 'duplicates');
-      [gathered, weight] = [[], 0];
     }
     report('Importing duplicates', position, bytes);
   }
@@ -120,8 +122,7 @@ export async function importLog(context: ServiceContext, path: string, report: R
       throw new OperatorError(`${path} must be a regular file, since it is checked before it is imported`);
     const file = new ExportFile(path, handle, context.config);
     const survey: Survey = { bytes: stats.size, marks: new Set() };
-    for await (const { entries, position } of file.read()) {
-      for (const { duplicate } of entries) if (duplicate) survey.marks.add(duplicate);
+    for await (const position of file.read(({ duplicate }) => duplicate && survey.marks.add(duplicate))) {
       report('Checking', position, survey.bytes);
     }
     return await append(await context.runtime(), file, survey, report).catch((error: unknown) => {

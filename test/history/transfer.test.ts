@@ -118,7 +118,7 @@ describe('export and import', () => {
   test('a cut, damaged or unfitting file is refused by its line, before anything is written', async () => {
     const target = ownDeployment(embedded);
     const last = lines.length;
-    const cases: [text: string, reason: string, env?: Record<string, string | undefined>][] = [
+    const cases: [text: string | Buffer, reason: string, env?: Record<string, string | undefined>][] = [
       [lines.slice(0, 50).join('\n'), 'line 50: the file is cut'],
       [lines.slice(0, 50).join('\n').slice(0, -9), 'line 50: not valid JSON'],
       [lines.toSpliced(7, 1).join('\n'), `line ${last - 1}: the end marker counts ${last - 2}`],
@@ -130,6 +130,11 @@ describe('export and import', () => {
       ],
       [JSON.stringify(kept.body), 'for plain events, use `send`'],
       ['', 'is empty'],
+      [Buffer.from(`\ufeff${lines.join('\n')}`, 'utf16le'), 'line 1: not UTF-8'],
+      [
+        lines.join('\n').replace(/"received_at":".{10}/, '"received_at":"2026-02-30'),
+        'line 2: received_at is',
+      ],
       [
         lines.join('\n'),
         'source "anynote" is not declared',

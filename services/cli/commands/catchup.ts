@@ -1,15 +1,12 @@
-import { existsSync } from 'node:fs';
 import { loadConfig } from '../../../lib/config/load.js';
 import { sourceNamed } from '../../../lib/config/sources.js';
 import { OperatorError } from '../../../lib/errors.js';
 import type { Event } from '../../../lib/log/event.js';
-import { fileOf } from '../../../lib/log/open.js';
 import { noteFact } from '../../../lib/providers/note-facts.js';
-import { ServiceContext } from '../../../lib/service.js';
-import { createLogger } from '../../../lib/telemetry/logger.js';
 import { idsIn } from '../../projections/index.js';
 import { apiUrlOf, Catchup, patientGet } from '../../recovery/index.js';
 import { copyOf } from '../catchup-copy.js';
+import { directly, requireLog } from '../direct.js';
 import { counted, print, printJson, warn, type Printing } from '../output.js';
 
 interface Added {
@@ -25,9 +22,7 @@ export async function catchup(
   const config = loadConfig();
   const source = sourceNamed(config.sources, name);
   apiUrlOf(source);
-  if (!config.kafka && !existsSync(fileOf(config, 'events'))) {
-    throw new OperatorError(`there is no log in ${config.dataDir} (HOOKLOG_DATA_DIR): start hooklog first`);
-  }
+  requireLog(config);
 
   const events: Added[] = [];
   const onEvent = (event: Event): void => {
@@ -37,19 +32,16 @@ export async function catchup(
     if (!json) print(`${added.type.padEnd(12)}  ${added.note_ids.join(' ')}`);
   };
   const get = patientGet(warn);
-  const context = new ServiceContext(config, createLogger('silent'));
-  try {
+  const result = await directly(config, async (context) => {
     const copy = await copyOf(await context.runtime(), name);
-    const result = await new Catchup(context, { source, copy, get, dryRun, fromStart, onEvent }).run();
-    const read = `${counted(result.changes_read, 'change')} and ${counted(result.groups_read, 'stuck group')}`;
-    if (json) printJson({ source: name, dry_run: dryRun, added: events.length, ...result, events });
-    else print(`Read ${read}. ${dryRun ? 'Would add' : 'Added'} ${counted(events.length, 'event')}.`);
-    if (result.too_large.length > 0) {
-      throw new OperatorError(
-        `left out as larger than HOOKLOG_MAX_BODY_BYTES: note ${result.too_large.join(', ')}. Raise it and run again`,
-      );
-    }
-  } finally {
-    await context.close();
+    return new Catchup(context, { source, copy, get, dryRun, fromStart, onEvent }).run();
+  });
+  const read = `${counted(result.changes_read, 'change')} and ${counted(result.groups_read, 'stuck group')}`;
+  if (json) printJson({ source: name, dry_run: dryRun, added: events.length, ...result, events });
+  else print(`Read ${read}. ${dryRun ? 'Would add' : 'Added'} ${counted(events.length, 'event')}.`);
+  if (result.too_large.length > 0) {
+    throw new OperatorError(
+      `left out as larger than HOOKLOG_MAX_BODY_BYTES: note ${result.too_large.join(', ')}. Raise it and run again`,
+    );
   }
 }

@@ -1,12 +1,9 @@
-import { existsSync } from 'node:fs';
 import type { Config } from '../../../lib/config/config.js';
 import { loadConfig } from '../../../lib/config/load.js';
-import { fileOf } from '../../../lib/log/open.js';
 import { QUARANTINE_LOG } from '../../../lib/quarantine/quarantine.js';
-import { ServiceContext } from '../../../lib/service.js';
-import { createLogger } from '../../../lib/telemetry/logger.js';
 import { Rejected, type RejectedRequest, type Retried } from '../../recovery/index.js';
 import { ApiClient, ApiUnavailable } from '../api-client.js';
+import { directly, hasLog } from '../direct.js';
 import { counted, print, printJson, printTable, type Printing } from '../output.js';
 
 type Options = Printing & { source?: string };
@@ -21,27 +18,23 @@ export async function listRejected({ source, json }: Options): Promise<void> {
   );
 }
 
-async function retryHere(config: Config, source: string | undefined): Promise<Retried> {
-  const context = new ServiceContext(config, createLogger('silent'));
-  return new Rejected(context).retry(config.sources, source).finally(() => context.close());
-}
-
 /**
  * The running API tries its secrets. This command's own may be newer, and are tried here, straight on the log:
  * an API that took secrets from its callers would let them sign anything.
  */
 async function retryEverywhere(config: Config, source: string | undefined): Promise<Retried> {
-  const hasLog = config.kafka !== undefined || existsSync(fileOf(config, QUARANTINE_LOG));
+  const retryHere = (): Promise<Retried> =>
+    directly(config, (context) => new Rejected(context).retry(config.sources, source));
   const askApi = (): Promise<Retried> =>
     new ApiClient(config).json('POST', '/rejected/retry', { query: { source } });
-  if (!hasLog || config.sources.length === 0) return askApi();
-  if (config.adminToken === undefined) return retryHere(config, source);
+  if (!hasLog(config, QUARANTINE_LOG) || config.sources.length === 0) return askApi();
+  if (config.adminToken === undefined) return retryHere();
 
   const first = await askApi().catch((error: Error) =>
     error instanceof ApiUnavailable ? undefined : Promise.reject(error),
   );
   if (first?.remaining === 0) return first;
-  const { admitted, remaining } = await retryHere(config, source);
+  const { admitted, remaining } = await retryHere();
   return { admitted: admitted + (first?.admitted ?? 0), remaining };
 }
 

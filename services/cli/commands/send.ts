@@ -1,23 +1,13 @@
-import { createReadStream } from 'node:fs';
-import { buffer } from 'node:stream/consumers';
 import { loadConfig } from '../../../lib/config/load.js';
 import { localUrl } from '../../../lib/config/parsers.js';
 import { sourceNamed } from '../../../lib/config/sources.js';
 import { describeError, OperatorError } from '../../../lib/errors.js';
 import { eventsIn } from '../event-file.js';
+import { readInput } from '../input.js';
 import { counted, print, printJson, type Printing } from '../output.js';
 import { poster } from '../poster.js';
 
 const CONNECTIONS = 32;
-
-async function readText(file: string, name: string): Promise<string> {
-  try {
-    const bytes = await buffer(file === '-' ? process.stdin : createReadStream(file));
-    return new TextDecoder('utf-8', { fatal: true }).decode(bytes);
-  } catch (error) {
-    throw new OperatorError(`cannot read ${name}: ${describeError(error)}`);
-  }
-}
 
 export async function send(
   sourceName: string,
@@ -26,8 +16,8 @@ export async function send(
 ): Promise<void> {
   const config = loadConfig();
   const post = poster(sourceNamed(config.sources, sourceName), url ?? localUrl(config.ingestListen));
-  const name = file === '-' ? 'standard input' : file;
-  const events = eventsIn(await readText(file, name), name);
+  const { name, text } = await readInput(file);
+  const events = eventsIn(text, name);
 
   const queue = events.values();
   let sent = 0;

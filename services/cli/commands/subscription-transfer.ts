@@ -1,5 +1,6 @@
-import { readFile, writeFile } from 'node:fs/promises';
+import { writeFile } from 'node:fs/promises';
 import { describeError, OperatorError } from '../../../lib/errors.js';
+import { readInput } from '../input.js';
 import { counted, print, printJson, type Printing } from '../output.js';
 import { connect } from './subscriptions.js';
 
@@ -21,11 +22,12 @@ export async function exportTo(file: string, { json }: Printing): Promise<void> 
 }
 
 export async function importFrom(file: string, { json }: Printing): Promise<void> {
+  const { name, text } = await readInput(file);
   let body: unknown;
   try {
-    body = JSON.parse(new TextDecoder('utf-8', { fatal: true }).decode(await readFile(file)));
+    body = JSON.parse(text);
   } catch (error) {
-    throw new OperatorError(`cannot read ${file}: ${describeError(error)}`);
+    throw new OperatorError(`${name} is not valid JSON: ${describeError(error)}`);
   }
   const answer = await connect().json<{ imported: number; skipped: number }>(
     'POST',

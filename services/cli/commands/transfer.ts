@@ -1,15 +1,13 @@
 import { randomUUID } from 'node:crypto';
-import { existsSync, rmSync } from 'node:fs';
+import { rmSync } from 'node:fs';
 import { open, rename, stat } from 'node:fs/promises';
-import { dirname, join } from 'node:path';
+import { dirname } from 'node:path';
 import { promisify } from 'node:util';
-import type { Config } from '../../../lib/config/config.js';
 import { loadConfig } from '../../../lib/config/load.js';
 import { describeError, OperatorError } from '../../../lib/errors.js';
 import { syncFolder, unless } from '../../../lib/files.js';
-import { ServiceContext } from '../../../lib/service.js';
-import { createLogger } from '../../../lib/telemetry/logger.js';
 import { exportLog, importLog, type Report } from '../../transfer/index.js';
+import { directly, requireLog } from '../direct.js';
 import { stopRequested } from '../host/signals.js';
 import { counted, print, printJson, warn, type Printing } from '../output.js';
 import { ProgressBar } from '../progress-bar.js';
@@ -20,21 +18,16 @@ export interface ExportOptions extends Printing {
 
 type Write = (bytes: Buffer) => Promise<unknown>;
 
-/** These commands work on the log and the store themselves, so hooklog may be running or not. */
-async function directly<Result>(
-  config: Config,
-  work: (context: ServiceContext, report: Report) => Promise<Result>,
-): Promise<Result> {
-  const context = new ServiceContext(config, createLogger('silent'));
+/** Gives each step of the work a progress bar. */
+async function withProgress<Result>(work: (report: Report) => Promise<Result>): Promise<Result> {
   let current: { step: string; bar: ProgressBar } | undefined;
   try {
-    return await work(context, (step, done, total) => {
+    return await work((step, done, total) => {
       if (current?.step !== step) current = { step, bar: new ProgressBar(step) };
       current.bar.show(done, total);
     });
   } finally {
     current?.bar.clear();
-    await context.close();
   }
 }
 
@@ -62,13 +55,11 @@ async function intoFile<Result>(path: string, fill: (write: Write) => Promise<Re
 
 export async function exportTo(path: string, { redactDeleted = false, json }: ExportOptions): Promise<void> {
   const config = loadConfig();
-  if (!config.kafka && !existsSync(join(config.dataDir, 'events.db'))) {
-    throw new OperatorError(`there is no log in ${config.dataDir} (HOOKLOG_DATA_DIR)`);
-  }
+  requireLog(config);
   const piped = path === '-';
   const fill = (write: Write): ReturnType<typeof exportLog> =>
-    directly(config, async (context, report) =>
-      exportLog(await context.runtime(), { redactDeleted, write, report }),
+    directly(config, (context) =>
+      withProgress(async (report) => exportLog(await context.runtime(), { redactDeleted, write, report })),
     );
   const toStdout = promisify((bytes: Buffer, done: (error?: Error | null) => void) =>
     process.stdout.write(bytes, done),
@@ -90,7 +81,11 @@ export async function importFrom(path: string, { json }: Printing): Promise<void
   if (path === '-')
     throw new OperatorError('import needs a file, since it checks all of it before it imports any');
   const config = loadConfig({ generate: true });
-  const counts = await directly(config, (context, report) => importLog(context, path, report));
+  // Every body is a small buffer that is soon garbage. Cutting them from larger blocks saves a tenth of the time.
+  Buffer.poolSize = 256 * 1024;
+  const counts = await directly(config, (context) =>
+    withProgress((report) => importLog(context, path, report)),
+  );
   const { events, duplicates, skipped, conflicts } = counts;
   if (conflicts > 0)
     warn(`The log already had ${counted(conflicts, 'event')} with another body, and keeps its own.`);
