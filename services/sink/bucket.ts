@@ -1,4 +1,5 @@
 import {
+  DeleteObjectCommand,
   GetObjectCommand,
   ListObjectsV2Command,
   NoSuchKey,
@@ -57,6 +58,10 @@ export class Bucket implements Destination {
       const status = error instanceof S3ServiceException ? error.$metadata.httpStatusCode : undefined;
       if (status !== PRECONDITION_FAILED) throw error;
     }
+  }
+
+  async remove(path: string): Promise<void> {
+    await this.#client.send(new DeleteObjectCommand(this.#at(path)));
   }
 
   async hasFilesIn(folder: string): Promise<boolean> {

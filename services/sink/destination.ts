@@ -10,6 +10,8 @@ export interface Destination {
   write(path: string, bytes: Uint8Array): Promise<void>;
   /** Like `write`, but leaves a file of that name as it is. */
   create(path: string, bytes: Uint8Array): Promise<void>;
+  /** Does nothing if there is no such file. */
+  remove(path: string): Promise<void>;
   hasFilesIn(folder: string): Promise<boolean>;
   close(): Promise<void>;
 }

@@ -2,9 +2,9 @@ import { Counter } from 'prom-client';
 import type { Runtime } from '../../lib/consumer/consumer.js';
 import { describeError, OperatorError, Unavailable } from '../../lib/errors.js';
 import type { Destination } from './destination.js';
-import { countFiles, takeDestination } from './ownership.js';
+import { countFiles, takeDestination, wasEmptied, type Marker } from './ownership.js';
 import { toParquet } from './parquet.js';
-import { DATASET_NAMES, DATASETS } from './rows.js';
+import { DATASET_NAMES, DATASETS, type Dataset } from './rows.js';
 import { claimFile, finishFile, nextDue, releaseFile, stagedRows, type PendingFile } from './staging.js';
 
 const written = new Counter({
@@ -13,13 +13,15 @@ const written = new Counter({
   labelNames: ['dataset'],
 });
 
+const pathOf = ({ folder, name }: PendingFile, dataset: Dataset): string => `${dataset}/${folder}/${name}`;
+
 /**
  * Turns staged rows into files. A file's name and rows are fixed in the store before it is written, and the
  * rows are forgotten only after. So whatever crashes, freezes or races, a file can only be written again.
  */
 export class Flusher {
-  /** Whether the latest look found the destination to be ours. Until one does, it is looked at though idle. */
-  #isOurs = false;
+  /** When the latest look found the destination to be ours; zero if it did not. */
+  #oursAt = 0;
 
   constructor(
     private readonly runtime: Runtime,
@@ -30,15 +32,15 @@ export class Flusher {
   /** Throws `OperatorError` if the destination is refused, and `Unavailable` if it cannot be used now. */
   async check(): Promise<void> {
     await this.#naming(takeDestination(this.runtime, this.destination));
-    this.#isOurs = true;
+    this.#oursAt = Date.now();
   }
 
-  /** Writes one file if any is due. Returns whether one was. */
+  /** Writes one file if any is due. Returns whether one was. When idle, it looks at the destination as often as files fall due. */
   async flush(stagedBy: number): Promise<boolean> {
-    if (this.#isOurs && !(await nextDue(this.runtime.store, stagedBy))) return false;
-    this.#isOurs = false;
+    if (this.#oursAt > stagedBy && !(await nextDue(this.runtime.store, stagedBy))) return false;
+    this.#oursAt = 0;
     const wrote = await this.#naming(this.#writeNext(stagedBy));
-    this.#isOurs = true;
+    this.#oursAt = Date.now();
     return wrote;
   }
 
@@ -50,7 +52,7 @@ export class Flusher {
     if (!file) return false;
     try {
       await countFiles(runtime, destination, marker);
-      await this.#write(file);
+      await this.#write(file).finally(() => this.#takeBackIfEmptied(file, marker));
     } catch (error) {
       await releaseFile(runtime.store, file);
       throw error;
@@ -66,9 +68,17 @@ export class Flusher {
       const chunks = await stagedRows(this.runtime.store, file, dataset);
       const bytes = await toParquet(this.bodies ? { ...columns, ...content } : columns, chunks);
       if (!bytes) continue;
-      await this.destination.write(`${dataset}/${file.folder}/${file.name}`, bytes);
+      await this.destination.write(pathOf(file, dataset), bytes);
       written.inc({ dataset });
     }
+  }
+
+  /** A file that landed after the others were deleted would keep the destination from being filled anew, or double rows. */
+  async #takeBackIfEmptied(file: PendingFile, marker: Marker): Promise<void> {
+    const { destination } = this;
+    if (!(await wasEmptied(destination, marker))) return;
+    for (const dataset of DATASET_NAMES) await destination.remove(pathOf(file, dataset));
+    throw new Unavailable(`${destination.name} was emptied while a file was being written`);
   }
 
   #naming<Result>(work: Promise<Result>): Promise<Result> {

@@ -24,6 +24,10 @@ export class Folder implements Destination {
     return this.#publish(path, bytes, (draft, target) => link(draft, target).catch(unless('EEXIST')));
   }
 
+  remove(path: string): Promise<void> {
+    return rm(join(this.name, path), { force: true });
+  }
+
   async hasFilesIn(folder: string): Promise<boolean> {
     const entries = await readdir(join(this.name, folder), { withFileTypes: true }).catch(unless('ENOENT'));
     for (const entry of entries ?? []) {

@@ -10,8 +10,11 @@ import { DATASET_NAMES } from './rows.js';
 import { loadState } from './staging.js';
 import { SINK } from './tables.js';
 
-/** Query engines pass over names that start with an underscore. */
+// Query engines pass over names that start with an underscore.
+/** Written once, into an empty destination. To write it again could hide that the destination has been emptied. */
 const MARKER = '_hooklog.json';
+/** How many files a run has begun by now. */
+const COUNT = '_hooklog_files.json';
 
 /** Whose files a destination holds. */
 export interface Marker {
@@ -23,7 +26,7 @@ export interface Marker {
   files: number;
 }
 
-const bytesOf = (marker: Marker): Buffer => Buffer.from(`${JSON.stringify(marker)}\n`);
+const bytesOf = (value: Partial<Marker>): Buffer => Buffer.from(`${JSON.stringify(value)}\n`);
 
 function refusal({ name }: Destination, holds: string): OperatorError {
   return new OperatorError(
@@ -42,7 +45,9 @@ async function readMarker(destination: Destination): Promise<Marker | undefined>
     /^\w+$/.test(run) &&
     typeof files === 'number'
   ) {
-    return { store, run, replaces: typeof replaces === 'string' ? replaces : null, files };
+    const count = fieldsOf((await destination.read(COUNT)) ?? Buffer.alloc(0));
+    const begun = count.run === run && typeof count.files === 'number' ? count.files : files;
+    return { store, run, replaces: typeof replaces === 'string' ? replaces : null, files: begun };
   }
   throw refusal(destination, `a ${MARKER} that cannot be read`);
 }
@@ -99,6 +104,11 @@ export async function countFiles(
   marker: Marker,
 ): Promise<void> {
   const { run, files } = await loadState(store);
-  if (run === marker.run && files > marker.files)
-    await destination.write(MARKER, bytesOf({ ...marker, files }));
+  if (run === marker.run && files > marker.files) await destination.write(COUNT, bytesOf({ run, files }));
+}
+
+/** Whether the destination has lost this marker, and so the files that went with it. */
+export async function wasEmptied(destination: Destination, { run }: Marker): Promise<boolean> {
+  const bytes = await destination.read(MARKER);
+  return !bytes || fieldsOf(bytes).run !== run;
 }
