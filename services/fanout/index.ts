@@ -7,6 +7,7 @@ import { startConsumer } from '../../lib/consumer/run.js';
 import { OperatorError } from '../../lib/errors.js';
 import type { Service, ServiceContext } from '../../lib/service.js';
 import type { Store } from '../../lib/store/store.js';
+import { DAY_MS } from '../../lib/time.js';
 import { Worker } from './delivery/worker.js';
 import { dispatcher } from './dispatcher.js';
 import { Guard } from './guard.js';
@@ -24,10 +25,8 @@ export { SUBSCRIPTION_STATUSES, subscriptionOfToken, type Subscription } from '.
 export { exportSubscriptions, importSubscriptions } from './subscriptions/transfer.js';
 export { DELIVERY_STATUSES, REPLAY_STATES } from './tables.js';
 
-const DAY_MS = 86_400_000;
 const PRUNE_EVERY_MS = 3_600_000;
 const CLEAR_EVERY_MS = 5000;
-const NOTICES_EVERY_MS = 1000;
 
 /** Makes the tables, so that the API can take subscriptions before the service has run. */
 export function prepareFanout(store: Store): Promise<void> {
@@ -46,7 +45,7 @@ function startChores({ store, logger }: Runtime, { retentionDays, mail }: Fanout
   });
   if (!mail) return [tidying];
   const noticing = supervise(logger.child({ task: 'notices' }), async (signal) => {
-    if (!(await sendNotice(store, mail, logger, Date.now()))) await new Bell().wait(NOTICES_EVERY_MS, signal);
+    await new Bell().wait(await sendNotice(store, mail, logger, Date.now()), signal);
   });
   return [tidying, noticing];
 }

@@ -1,14 +1,14 @@
 import type { Logger } from 'pino';
-import sql from 'sql-template-tag';
+import sql, { type Sql } from 'sql-template-tag';
 import type { MailSettings } from '../../lib/config/fanout.js';
 import { describeError } from '../../lib/errors.js';
 import type { Store } from '../../lib/store/store.js';
-import { isoTime } from '../../lib/time.js';
+import { DAY_MS, isoTime } from '../../lib/time.js';
 import type { SubscriptionRow } from './tables.js';
 
-const DAY_MS = 86_400_000;
 /** Attempts that fail for less than this, and lose no delivery, are worth nobody's attention. */
 const PATIENCE_MS = 5 * 60_000;
+const LOOK_EVERY_MS = 1000;
 const RETRY_MS = 60_000;
 const SMTP_TIMEOUT_MS = 10_000;
 
@@ -39,54 +39,54 @@ function noticeOf(row: SubscriptionRow): { subject: string; text: string } {
 
 /** Whether the server cannot have taken the message. If that is unclear, a second one might be one too many. */
 function surelyUnsent(error: unknown): boolean {
-  const { responseCode, syscall, code } = error as NodeJS.ErrnoException & { responseCode?: number };
-  return (
-    responseCode !== undefined ||
-    syscall === 'connect' ||
-    ['EDNS', 'ETLS', 'EAUTH'].includes(code ?? '') ||
-    /^(Connection timeout|Greeting never received)/.test(describeError(error))
-  );
+  const { responseCode, syscall } = error as NodeJS.ErrnoException & { responseCode?: number };
+  return responseCode !== undefined || syscall === 'connect';
 }
 
-/** Sends one notice that is due, if there is one. It is claimed in the store first, so only one worker sends it. */
+/**
+ * Sends one notice that is due, if there is one, and returns how long to wait before the next call. A notice is
+ * claimed in the store once the mail server answers, so only one worker sends it, and it outlasts any outage.
+ */
 export async function sendNotice(
   store: Store,
   mail: MailSettings,
   logger: Logger,
   now: number,
-): Promise<boolean> {
+): Promise<number> {
   const isDue = sql`deleted = 0 and noticed_at <= ${now - DAY_MS} and last_error_at > noticed_at
     and (disabled = 1 or consecutive_failures > 0 or failing_since <= ${now - PATIENCE_MS})`;
-  const [due] = await store.all<{ num: number }>(sql`select num from subscriptions where ${isDue} limit 1`);
-  if (!due) return false;
-  const { createTransport } = await import('nodemailer');
-  const [row] = await store.transaction((tx) =>
-    tx.all<SubscriptionRow>(
-      sql`update subscriptions set noticed_at = ${now} where num = ${due.num} and ${isDue} returning *`,
-    ),
+  // At random, so that a notice which the server always refuses holds up no other.
+  const [due] = await store.all<Pick<SubscriptionRow, 'num' | 'id' | 'noticed_at'>>(
+    sql`select num, id, noticed_at from subscriptions where ${isDue} order by random() limit 1`,
   );
-  if (!row) return true;
+  if (!due) return LOOK_EVERY_MS;
+  const setNoticed = (at: number, condition: Sql): Promise<SubscriptionRow[]> =>
+    store.transaction((tx) =>
+      tx.all(
+        sql`update subscriptions set noticed_at = ${at} where num = ${due.num} and ${condition} returning *`,
+      ),
+    );
 
-  const transport = createTransport({
+  const transport = (await import('nodemailer')).createTransport({
     url: mail.smtpUrl,
     connectionTimeout: SMTP_TIMEOUT_MS,
     greetingTimeout: SMTP_TIMEOUT_MS,
     socketTimeout: SMTP_TIMEOUT_MS,
   });
+  let claimed: SubscriptionRow | undefined;
   try {
-    await transport.sendMail({ from: mail.from, to: mail.to, ...noticeOf(row) });
+    await transport.verify();
+    [claimed] = await setNoticed(now, isDue);
+    if (claimed) await transport.sendMail({ from: mail.from, to: mail.to, ...noticeOf(claimed) });
+    return 0;
   } catch (error) {
     logger.warn(
-      { subscription: row.id },
+      { subscription: due.id },
       `cannot send a failure notice (HOOKLOG_SMTP_URL): ${describeError(error)}`,
     );
-    if (surelyUnsent(error)) {
-      await store.transaction((tx) =>
-        tx.run(sql`update subscriptions set noticed_at = ${now - DAY_MS + RETRY_MS} where num = ${row.num}`),
-      );
-    }
+    if (claimed && surelyUnsent(error)) await setNoticed(due.noticed_at, sql`noticed_at = ${now}`);
+    return RETRY_MS;
   } finally {
     transport.close();
   }
-  return true;
 }

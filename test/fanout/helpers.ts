@@ -25,12 +25,13 @@ export async function subscriber(behaviour?: Behaviour): Promise<Subscriber> {
   return started;
 }
 
-export async function mailServer(port = 0): Promise<{ url: string; mails: string[] }> {
+export async function mailServer(port = 0, refusals = 0): Promise<{ url: string; mails: string[] }> {
   const mails: string[] = [];
   const server = new SMTPServer({
     disabledCommands: ['STARTTLS', 'AUTH'],
     disableReverseLookup: true,
     closeTimeout: 100,
+    onRcptTo: (_address, _session, done) => done(refusals-- > 0 ? new Error('mailbox full') : null),
     onData: (stream, _session, done) => void text(stream).then((mail) => (mails.push(mail), done())),
   });
   const listener = server.listen(port, '127.0.0.1');

@@ -1,3 +1,5 @@
+import { once } from 'node:events';
+import { createServer } from 'node:net';
 import { pino } from 'pino';
 import sql, { raw } from 'sql-template-tag';
 import { describe, expect, test } from 'vitest';
@@ -46,7 +48,7 @@ describe.each(backends)('upkeep, $name', (backend) => {
     ]);
   });
 
-  test('a notice waits for the mail server, and the next comes a day later if it is still failing', async () => {
+  test('a notice waits days for the mail server, and the next comes a day later if it is still failing', async () => {
     const { sender, subscribe, deployment } = stage();
     const store = await storeOf(deployment);
     const subscription = await subscribe(await subscriber(() => 400));
@@ -59,9 +61,17 @@ describe.each(backends)('upkeep, $name', (backend) => {
       return mails.length;
     };
     await fail();
-    await mailsAt(Date.now() - 60_000);
+    // The server is away, then hangs up on every caller, then refuses the message once.
+    await mailsAt(Date.now());
+    await mailsAt(Date.now() + 2 * DAY);
+    const rude = createServer((socket) => socket.end()).listen(port, '127.0.0.1');
+    await once(rude, 'listening');
+    await mailsAt(Date.now() + 3 * DAY);
+    await once(rude.close(), 'close');
+    ({ mails } = await mailServer(port, 1));
+    expect(await sendNotice(store, mail, pino({ level: 'silent' }), Date.now() + 4 * DAY)).toBe(60_000);
+    expect(mails).toEqual([]);
 
-    ({ mails } = await mailServer(port));
     const first = Date.now();
     expect([await mailsAt(first), await mailsAt(first + DAY)]).toEqual([1, 1]);
     await fail();
