@@ -6,7 +6,9 @@ import { OperatorError } from '../errors.js';
 import { parseBody } from './json.js';
 import { LONGEST_GROUP_ID, NOTE_STATUSES } from './note-facts.js';
 
-const PAGE_SIZE = '200';
+const LARGEST_PAGE = 200;
+/** After a page of fewer bytes than this, a page size that had to shrink grows again. */
+const LIGHT_PAGE_BYTES = 4 * 1024 * 1024;
 const SHOWN_CHARACTERS = 300;
 /** How the provider may answer a cursor that it no longer knows. */
 const STALE_CURSOR = [400, 410, 422];
@@ -53,10 +55,16 @@ export interface Reply {
   body: Buffer;
 }
 
-/** One GET, with whatever retries it takes to get a final answer. */
-export type Get = (url: URL, headers: Record<string, string>) => Promise<Reply>;
+/** One GET, with whatever retries it takes to get a final answer. Each attempt asks `url` anew. */
+export type Get = (
+  url: () => URL,
+  headers: Record<string, string>,
+  askForLess?: () => void,
+) => Promise<Reply>;
 
 export class NotesApi {
+  #pageSize = LARGEST_PAGE;
+
   /** `base` may end in `/api/v1` or not. Its query goes with every request. */
   constructor(
     private readonly base: string,
@@ -67,7 +75,7 @@ export class NotesApi {
   /** Undefined if the provider does not know the cursor. */
   async changes(cursor: string | undefined): Promise<ChangesPage | undefined> {
     const path = '/notes/changes';
-    const reply = await this.#ask(path, { limit: PAGE_SIZE, cursor });
+    const reply = await this.#page(path, cursor);
     if (cursor !== undefined && STALE_CURSOR.includes(reply.status)) return undefined;
     const { items, next_cursor, has_more } = this.#read(path, reply, Changes);
     if (has_more && next_cursor === cursor) throw this.#mismatch(path, reply, 'the cursor does not move');
@@ -85,7 +93,7 @@ export class NotesApi {
     // No URL can name these.
     if (groupId === '.' || groupId === '..') return;
     for (let cursor: string | undefined; ;) {
-      const reply = await this.#ask(path, { limit: PAGE_SIZE, cursor });
+      const reply = await this.#page(path, cursor);
       if ([404, 410, 414].includes(reply.status)) return;
       const { items, next_cursor } = this.#read(path, reply, Group);
       if (next_cursor === cursor) throw this.#mismatch(path, reply, 'the cursor does not move');
@@ -98,7 +106,7 @@ export class NotesApi {
   /** Undefined if the provider does not know it. Only a 410 says that it was deleted. */
   async note(id: number): Promise<Sighting | undefined> {
     const path = `/notes/${id}`;
-    const reply = await this.#ask(path);
+    const reply = await this.get(() => this.#url(path), this.#headers());
     if (reply.status === 404) return undefined;
     if (reply.status === 410) return { id, note: null };
     const note = this.#read(path, reply, Note);
@@ -106,15 +114,27 @@ export class NotesApi {
     return { id, note };
   }
 
-  #ask(path: string, query: Record<string, string | undefined> = {}): Promise<Reply> {
+  /** A page that is too long is asked for again at a quarter of the size. */
+  async #page(path: string, cursor: string | undefined): Promise<Reply> {
+    const reply = await this.get(
+      () => this.#url(path, { limit: String(this.#pageSize), cursor }),
+      this.#headers(),
+      () => (this.#pageSize = Math.ceil(this.#pageSize / 4)),
+    );
+    if (reply.body.length < LIGHT_PAGE_BYTES) this.#pageSize = Math.min(2 * this.#pageSize, LARGEST_PAGE);
+    return reply;
+  }
+
+  #url(path: string, query: Record<string, string | undefined> = {}): URL {
     const url = new URL(this.base);
     url.pathname = `${url.pathname.replace(/(\/api\/v1)?\/*$/, '')}/api/v1${path}`;
     for (const [name, value] of Object.entries(query))
       if (value !== undefined) url.searchParams.set(name, value);
-    return this.get(url, {
-      accept: 'application/json',
-      ...(this.token && { authorization: `Bearer ${this.token}` }),
-    });
+    return url;
+  }
+
+  #headers(): Record<string, string> {
+    return { accept: 'application/json', ...(this.token && { authorization: `Bearer ${this.token}` }) };
   }
 
   #read<Shape extends TSchema>(path: string, reply: Reply, shape: Shape): Static<Shape> {

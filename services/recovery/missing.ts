@@ -78,9 +78,8 @@ export function lackOf({ id, note }: Sighting, known: Known): Lack | undefined {
 }
 
 function chunks<Item>(items: Item[]): Item[][] {
-  return [...groupBy(items.entries(), ([n]) => Math.floor(n / ITEMS_AN_EVENT)).values()].map((chunk) =>
-    chunk.map(([, item]) => item),
-  );
+  const length = Math.ceil(items.length / ITEMS_AN_EVENT);
+  return Array.from({ length }, (_, n) => items.slice(n * ITEMS_AN_EVENT, (n + 1) * ITEMS_AN_EVENT));
 }
 
 /** Deletions, then creations, then verdicts. An event's id follows from what it says, so saying it twice is harmless. */

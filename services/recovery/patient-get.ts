@@ -1,48 +1,61 @@
 import { setTimeout } from 'node:timers/promises';
-import { Agent, request } from 'undici';
+import { Agent, errors, request } from 'undici';
 import { describeError, OperatorError } from '../../lib/errors.js';
 import type { Get, Reply } from '../../lib/providers/notes-api.js';
+import { retryAfterMs } from '../../lib/time.js';
 
-const LARGEST_ANSWER_BYTES = 128 * 1024 * 1024;
 const LONGEST_WAIT_MS = 5 * 60_000;
 
 export interface Patience {
   timeoutMs: number;
+  largestBytes: number;
   /** The pause before each further attempt. */
   delaysMs: readonly number[];
 }
 
-const USUAL: Patience = { timeoutMs: 30_000, delaysMs: [250, 500, 1000, 2000, 4000, 8000, 16_000] };
+const USUAL: Patience = {
+  timeoutMs: 30_000,
+  largestBytes: 128 * 1024 * 1024,
+  delaysMs: [250, 500, 1000, 2000, 4000, 8000, 16_000],
+};
 
-function retryAfterMs(header: unknown): number {
-  if (typeof header !== 'string') return 0;
-  return /^\d+$/.test(header) ? Number(header) * 1000 : Date.parse(header) - Date.now() || 0;
+interface Failure {
+  fault: string;
+  waitMs: number;
+  /** The answer had begun, and was too long to be held or to arrive in time. */
+  tooLong: boolean;
 }
 
 /** Tries again after 408, 429, 5xx and no answer, and heeds `Retry-After`. Follows no redirect: it carries a token. */
-export function patientGet(onWait: (notice: string) => void, { timeoutMs, delaysMs }: Patience = USUAL): Get {
-  const dispatcher = new Agent({ maxResponseSize: LARGEST_ANSWER_BYTES });
+export function patientGet(onWait: (notice: string) => void, patience: Partial<Patience> = {}): Get {
+  const { timeoutMs, largestBytes, delaysMs } = { ...USUAL, ...patience };
+  const dispatcher = new Agent({ maxResponseSize: largestBytes });
 
-  async function attempt(
-    ...[url, headers]: Parameters<Get>
-  ): Promise<Reply | { fault: string; waitMs: number }> {
+  async function attempt(url: URL, headers: Record<string, string>): Promise<Reply | Failure> {
+    let status: number | undefined;
     try {
       const answer = await request(url, { dispatcher, headers, signal: AbortSignal.timeout(timeoutMs) });
-      const { statusCode: status } = answer;
+      status = answer.statusCode;
       const body = Buffer.from(await answer.body.arrayBuffer());
       if (status !== 408 && status !== 429 && status < 500) return { status, body };
-      return { fault: `it answered ${status}`, waitMs: retryAfterMs(answer.headers['retry-after']) };
+      const waitMs = retryAfterMs(answer.headers['retry-after']?.toString(), Date.now());
+      return { fault: `it answered ${status}`, waitMs, tooLong: false };
     } catch (error) {
+      if (error instanceof errors.ResponseExceededMaxSizeError) {
+        return { fault: `the answer is over ${largestBytes / 2 ** 20} MiB`, waitMs: 0, tooLong: true };
+      }
       const late = (error as Error).name === 'TimeoutError';
-      return { fault: late ? `no answer within ${timeoutMs / 1000} s` : describeError(error), waitMs: 0 };
+      const fault = late ? `no answer within ${timeoutMs / 1000} s` : describeError(error);
+      return { fault, waitMs: 0, tooLong: late && status === 200 };
     }
   }
 
-  return async (url, headers) => {
+  return async (url, headers, askForLess) => {
     for (let attempts = 1; ; attempts++) {
-      const result = await attempt(url, headers);
+      const result = await attempt(url(), headers);
       if ('status' in result) return result;
-      const failure = `GET ${url.origin}${url.pathname}: ${result.fault}`;
+      const failure = `GET ${url().origin}${url().pathname}: ${result.fault}`;
+      if (result.tooLong) askForLess?.();
       const delayMs = delaysMs[attempts - 1];
       if (delayMs === undefined)
         throw new OperatorError(`${failure}, ${attempts} attempts in a row having failed`);

@@ -3,11 +3,13 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { parseConfig } from '../../lib/config/config.js';
+import { NotesApi } from '../../lib/providers/notes-api.js';
 import { Quarantine } from '../../lib/quarantine/quarantine.js';
 import { ServiceContext } from '../../lib/service.js';
 import { createLogger } from '../../lib/telemetry/logger.js';
 import { Keeper } from '../../services/ingest/keeper.js';
 import { patientGet, Rejected } from '../../services/recovery/index.js';
+import { created } from '../support/events.js';
 import { newSecret, signedHeaders } from '../support/signers.js';
 import { ProviderDouble } from './provider-double.js';
 
@@ -62,7 +64,10 @@ describe("a request to a double of the provider's API", () => {
   const get = async (...faults: ProviderDouble['faults']) => {
     const provider = await ProviderDouble.start();
     provider.faults.push(...faults);
-    return patientGet(() => undefined, { timeoutMs: 1500, delaysMs: [1, 1] })(new URL(provider.url), {});
+    return patientGet(() => undefined, { timeoutMs: 1500, delaysMs: [1, 1] })(
+      () => new URL(provider.url),
+      {},
+    );
   };
 
   it('is made again after a timeout', async () => {
@@ -72,6 +77,31 @@ describe("a request to a double of the provider's API", () => {
   it('is given up after the last attempt, or when told to wait for too long', async () => {
     await expect(get({ status: 500 }, { status: 408 }, { status: 502 })).rejects.toThrow('502, 3 attempts');
     await expect(get({ status: 429, headers: { 'retry-after': '3600' } })).rejects.toThrow('left for 3600 s');
+  });
+
+  it('asks for a smaller page when one is too large, or too slow to arrive', async () => {
+    const provider = await ProviderDouble.start();
+    provider.largestPage = 200;
+    const ids = Array.from({ length: 60 }, (_, id) => id);
+    provider.change(
+      ...ids.map((id) => created({ id, group_id: 'g', content: 'x'.repeat(20_000) }).body.data),
+    );
+    const apiWith = (patience: object) =>
+      new NotesApi(
+        provider.url,
+        provider.token,
+        patientGet(() => undefined, { delaysMs: [1, 1, 1, 1], ...patience }),
+      );
+
+    expect((await apiWith({ largestBytes: 2 ** 19 }).changes(undefined))!.sightings).toHaveLength(13);
+    const listed: number[] = [];
+    for await (const page of apiWith({ largestBytes: 2 ** 19 }).group('g'))
+      listed.push(...page.map(({ id }) => id));
+    expect(listed).toEqual(ids);
+    await expect(apiWith({ largestBytes: 2 ** 14 }).changes(undefined)).rejects.toThrow('the answer is over');
+
+    provider.faults.push('trickle');
+    expect((await apiWith({ timeoutMs: 1500 }).changes(undefined))!.sightings.length).toBeLessThanOrEqual(50);
   });
 
   it('follows no redirect', async () => {

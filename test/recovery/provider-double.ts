@@ -11,16 +11,16 @@ interface Answer {
   body?: string;
 }
 
-const PAGE = 2;
-
 /** A double of the notes provider's API, in the shapes that hooklog assumes. It closes with the test. */
 export class ProviderDouble {
   url = '';
+  /** The most items that it puts in a page, whatever `limit` asks for. */
+  largestPage = 2;
   readonly token = randomUUID();
   /** What it says of each note when asked; null once deleted. */
   readonly notes = new Map<number, Note | null>();
   /** What becomes of the next requests. `undefined` lets one through. */
-  readonly faults: (Answer | 'cut' | 'stall' | undefined)[] = [];
+  readonly faults: (Answer | 'cut' | 'stall' | 'trickle' | undefined)[] = [];
   private readonly feed: { id: number; deleted: boolean; note: Note | null }[] = [];
 
   static async start(): Promise<ProviderDouble> {
@@ -28,6 +28,7 @@ export class ProviderDouble {
     const server = createServer((request, response) => {
       const fault = provider.faults.shift();
       if (fault === 'stall') return;
+      if (fault === 'trickle') return void response.write('{');
       if (fault === 'cut') return void request.socket.destroy();
       const allowed = request.headers.authorization === `Bearer ${provider.token}`;
       const answer =
@@ -53,18 +54,19 @@ export class ProviderDouble {
     const json = (value: unknown) => ({ status: 200, body: JSON.stringify(value) });
     const [name, group] = pathname.replace('/api/v1/notes/', '').split('/');
     const from = Number(searchParams.get('cursor'));
+    const size = Math.min(Number(searchParams.get('limit')), this.largestPage);
     if (name === 'changes') {
-      const items = this.feed.slice(from, from + PAGE);
+      const items = this.feed.slice(from, from + size);
       return json({
         items,
         next_cursor: String(from + items.length),
-        has_more: from + PAGE < this.feed.length,
+        has_more: from + size < this.feed.length,
       });
     }
     if (name === 'group') {
       const all = [...this.notes.values()].filter((note) => note?.group_id === decodeURIComponent(group!));
-      const next_cursor = from + PAGE < all.length ? String(from + PAGE) : null;
-      return all.length > 0 ? json({ items: all.slice(from, from + PAGE), next_cursor }) : { status: 404 };
+      const next_cursor = from + size < all.length ? String(from + size) : null;
+      return all.length > 0 ? json({ items: all.slice(from, from + size), next_cursor }) : { status: 404 };
     }
     const note = this.notes.get(Number(name));
     return note ? json(note) : { status: note === null ? 410 : 404 };
