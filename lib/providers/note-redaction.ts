@@ -36,24 +36,41 @@ function blank(note: JsonObject): JsonObject {
   return blanked;
 }
 
-/** The event without the text of these notes; undefined if it has none. Its signature is dropped with the text. */
-export function withoutText(event: Event, deleted: ReadonlySet<number>): Event | undefined {
-  if (event.kind !== 'notes' || !event.type.startsWith('note.')) return undefined;
-  const fields = fieldsOf(event.body);
-  const { data } = fields;
-  if (!isObject(data)) return undefined;
-  const isDeleted = (note: unknown): note is JsonObject =>
-    isObject(note) && typeof note.id === 'number' && deleted.has(note.id);
+type Content = Pick<Event, 'type' | 'body'>;
 
-  const items: unknown[] = Array.isArray(data.items) ? data.items : [];
-  let blanked: JsonObject;
+/** Lenient, since an event that is a dead letter to the folds can still hold a note's text. */
+function notesOf({ type, body }: Content): { fields: JsonObject; data: JsonObject; items: unknown[] } {
+  const fields = type.startsWith('note.') ? fieldsOf(body) : {};
+  const data = isObject(fields.data) ? fields.data : {};
+  return { fields, data, items: Array.isArray(data.items) ? data.items : [] };
+}
+
+function isNote(value: unknown): value is JsonObject & { id: number } {
+  return isObject(value) && Number.isSafeInteger(value.id);
+}
+
+/** The notes whose text an event of the notes provider may hold. */
+export function notesNamedIn(event: Content): number[] {
+  const { data, items } = notesOf(event);
+  return [data, ...items].filter(isNote).map(({ id }) => id);
+}
+
+/** The body of such an event without the text of these notes; undefined if it has none. */
+export function bodyWithout(event: Content, deleted: ReadonlySet<number>): Buffer | undefined {
+  const { fields, data, items } = notesOf(event);
+  const isDeleted = (note: unknown): note is JsonObject => isNote(note) && deleted.has(note.id);
+  let blanked = data;
   if (items.some(isDeleted))
     blanked = { ...data, items: items.map((item) => (isDeleted(item) ? blank(item) : item)) };
   else if (isDeleted(data)) blanked = blank(data);
-  else return undefined;
-  if (JSON.stringify(blanked) === JSON.stringify(data)) return undefined;
+  if (blanked === data || JSON.stringify(blanked) === JSON.stringify(data)) return undefined;
+  return Buffer.from(JSON.stringify({ ...fields, data: blanked }));
+}
 
+/** The event without the text of these notes; undefined if it has none. Its signature is dropped with the text. */
+export function withoutText(event: Event, deleted: ReadonlySet<number>): Event | undefined {
+  const body = event.kind === 'notes' ? bodyWithout(event, deleted) : undefined;
+  if (!body) return undefined;
   const headers = Object.entries(event.headers).filter(([name]) => !name.endsWith('-signature'));
-  const body = Buffer.from(JSON.stringify({ ...fields, data: blanked }));
   return { ...event, headers: Object.fromEntries(headers), body };
 }

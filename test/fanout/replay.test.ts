@@ -71,6 +71,30 @@ describe.each(backends)('replay, $name', (backend) => {
     expect(team.ids).toEqual(idsOf(kept));
   });
 
+  test("a replayed verdict keeps only the marker of a deleted note's title", async () => {
+    const { sender, subscribe } = stage();
+    const titled = [1, 2].map((id) => ({ id, title: `${id === 1 ? 'Hush' : 'Kept'} (${id}/2)` }));
+    const untouched = { id: 'spaced', body: JSON.stringify(ready('g', [titled[1]!]).body, null, 1) };
+    const team = await subscriber(() => 400);
+    const subscription = await subscribe(team, { events: ['note.ready'] });
+    await sender.send(ready('g', titled), untouched, deleted([1]));
+    await subscription.settled();
+
+    for (const only_failed of [true, false]) {
+      team.receipts.length = 0;
+      await subscription.post('replay', { only_failed });
+      await subscription.settled();
+      const [blanked, whole] = team.receipts.toSorted((a, b) => a.id.localeCompare(b.id));
+      expect(JSON.parse(String(blanked!.body)).data.items).toEqual([
+        { id: 1, title: '(1/2)', status: 'ready' },
+        { id: 2, title: 'Kept (2/2)', status: 'ready' },
+      ]);
+      expect(String(whole!.body)).toBe(untouched.body);
+    }
+    const events = [{ type: 'note.ready', where: { 'data.items.0.title': 'Hush (1/2)' } }];
+    expect(await subscription.post('replay', { events, dry_run: true })).toMatchObject({ count: 0 });
+  });
+
   test('only failed deliveries are sent again, each until it has succeeded', async () => {
     const { sender, subscribe } = stage();
     const [fine, mended, stubborn, gone] = notes(4);

@@ -76,8 +76,10 @@ export class History {
   /** Reads the front of a stretch and moves it on. Refuses where the log has a gap that nobody has accepted. */
   async read(stretch: Stretch): Promise<Outgoing[]> {
     const events = this.scope.only_failed ? await this.#readFailed(stretch) : await this.#readLog(stretch);
-    const wanted = events.filter((event) => this.#filters.every((filter) => filter.passes(event)));
-    return withoutDeletedNotes(this.runtime.store, this.subscriber, wanted);
+    const fitting = events.filter(({ type }) => this.#mayPass(type));
+    // Conditions see what would be sent, so that a count cannot confirm a guess at deleted text.
+    const sendable = await withoutDeletedNotes(this.runtime.store, this.subscriber, fitting);
+    return sendable.filter((event) => this.#filters.every((filter) => filter.passes(event)));
   }
 
   /** From the indexes alone, so it also counts deleted notes and events that a `where` would leave out. */
@@ -88,8 +90,11 @@ export class History {
         : sql`select type, count(*) as count from events
             where source = ${this.subscriber.source} ${this.#inTime('events')} group by type`,
     );
-    const fitting = counts.filter(({ type }) => this.#filters.every((filter) => filter.mayPass(type)));
-    return sum(fitting.map(({ count }) => count));
+    return sum(counts.filter(({ type }) => this.#mayPass(type)).map(({ count }) => count));
+  }
+
+  #mayPass(type: string): boolean {
+    return this.#filters.every((filter) => filter.mayPass(type));
   }
 
   async #readLog(stretch: Stretch): Promise<Outgoing[]> {
