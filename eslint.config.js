@@ -10,6 +10,14 @@ const OWNERS = {
   standardwebhooks: ['lib/providers'],
 };
 
+/** The back ends, which only their own folder may name: all else sees one log and one store. */
+const BACK_END = /^(lib\/log)\/(?:kafka\/|sqlite-log)|^(lib\/store)\/(?:postgres|sqlite\.js)/;
+
+/** Decisions, which must be testable without Kafka, SQL or HTTP. */
+const PURE =
+  /^lib\/providers\/|^services\/(fanout\/(policy|filter|guard)|projections\/(note-rules|\w+\/fold)|recovery\/missing)\.ts$/;
+const IMPURE = ['sql-template-tag', 'fastify', 'undici'];
+
 const fromRoot = (path) => relative(import.meta.dirname, path).replaceAll(sep, '/');
 const serviceOf = (path) => /^services\/([^/]+)/.exec(path)?.[1];
 
@@ -20,6 +28,7 @@ function packageFault(file, specifier) {
   if (owners && !owners.some((folder) => file.startsWith(`${folder}/`))) {
     return `Only ${owners.join(' and ')} may import ${name}.`;
   }
+  if (PURE.test(file) && IMPURE.includes(name)) return `This file only decides, and may not import ${name}.`;
   if (name === 'sql-template-tag' && serviceOf(file) === 'api') {
     return 'The API holds no SQL: ask the service that owns the table.';
   }
@@ -29,6 +38,8 @@ function packageFault(file, specifier) {
 function fileFault(file, target) {
   const [from, to] = [serviceOf(file), serviceOf(target)];
   if (target.startsWith('test/')) return 'The product imports no test code.';
+  const home = BACK_END.exec(target)?.slice(1).find(Boolean);
+  if (home && !file.startsWith(`${home}/`)) return `Only ${home} knows which back end is behind it.`;
   if (!to || to === from) return;
   if (!from) return 'lib imports no service.';
   if (to === 'cli') return 'cli wires the services, and none imports it.';

@@ -27,6 +27,10 @@ describe('the linter', () => {
     ['lib/consumer/a.ts', 'better-sqlite3', 'Only lib/store and lib/log may'],
     ['services/ingest/a.ts', 'standardwebhooks', 'Only lib/providers may'],
     ['services/api/routes/a.ts', 'sql-template-tag', 'holds no SQL'],
+    ['services/ingest/a.ts', '../../lib/log/kafka/writer.js', 'Only lib/log knows'],
+    ['lib/consumer/a.ts', '../store/postgres.js', 'Only lib/store knows'],
+    ['services/projections/pages/fold.ts', 'sql-template-tag', 'only decides'],
+    ['lib/providers/a.ts', 'fastify', 'only decides'],
   ])('refuses that %s imports %s', async (file, specifier, reason) => {
     expect(await importFaults(file, `import '${specifier}';`)).toEqual([expect.stringContaining(reason)]);
   });
@@ -40,6 +44,7 @@ describe('the linter', () => {
     ['lib/log/kafka/a.ts', 'kafkajs'],
     ['lib/log/a.ts', 'better-sqlite3'],
     ['lib/store/a.ts', 'pg'],
+    ['lib/store/a.ts', './postgres.js'],
     ['lib/providers/a.ts', 'standardwebhooks'],
   ])('lets %s import %s', async (file, specifier) => {
     expect(await importFaults(file, `import '${specifier}';`)).toEqual([]);
