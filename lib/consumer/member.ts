@@ -9,6 +9,7 @@ import { feedOf, type Asking } from './feed.js';
 import { describeGaps, gapsOf } from './gaps.js';
 import { behind } from './generations.js';
 import { loadGenerations, type Generation, type Generations } from './progress.js';
+import { StandIn } from './stand-in.js';
 
 const IDLE_MS = 500;
 const GAP_RECHECK_MS = 1000;
@@ -23,6 +24,7 @@ export class Member<Fact> {
   #generations: Generations | undefined;
   #trustedUntil = 0;
   readonly #backfill: Backfill;
+  readonly #standIn: StandIn;
 
   constructor(
     private readonly runtime: Runtime,
@@ -30,6 +32,13 @@ export class Member<Fact> {
     private readonly follower: Follower,
   ) {
     this.#backfill = new Backfill(runtime);
+    this.#standIn = new StandIn(runtime, consumer.name, follower);
+  }
+
+  /** Gives its partitions to the other members. */
+  async leave(): Promise<void> {
+    feedOf(this.runtime).leave(this.follower);
+    await Promise.all([this.#standIn.stop(), this.follower.close()]);
   }
 
   /** One live batch and one batch of any rebuild. Returns whether it committed something. */
@@ -72,7 +81,7 @@ export class Member<Fact> {
 
   #poll(live: Generation, wait: Omit<Asking, 'follower' | 'offsets'>): Promise<FirstCopies[]> {
     // Another version's tables are never folded: they serve frozen until the rebuild replaces them.
-    const partitions = live.version === this.consumer.version ? this.follower.partitions() : [];
+    const partitions = live.version === this.consumer.version ? this.#standIn.partitions() : [];
     const offsets = new Map(partitions.map((partition) => [partition, live.progress.next(partition)]));
     if (offsets.size > 0) this.follower.report(offsets);
     return feedOf(this.runtime).next({ follower: this.follower, offsets, ...wait });
@@ -87,7 +96,7 @@ export class Member<Fact> {
   }
 
   #rebuildable(generations: Generations): number[] {
-    const owned = this.follower.partitions();
+    const owned = this.#standIn.partitions();
     return this.#isOurs(generations.building)
       ? behind(generations).filter((each) => owned.includes(each))
       : [];

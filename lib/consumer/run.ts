@@ -1,7 +1,6 @@
 import { supervise } from '../async/supervise.js';
 import type { Service } from '../service.js';
 import type { Consumer, Runtime } from './consumer.js';
-import { feedOf } from './feed.js';
 import { rebuildIfOutdated, register, setEnabled } from './generations.js';
 import { Member } from './member.js';
 import { startReporting, type Health } from './members.js';
@@ -25,8 +24,7 @@ export async function startConsumer<Fact>(
   if (await rebuildIfOutdated(store, consumer))
     logger.info({ version: consumer.version }, 'rebuilding for this version');
 
-  const follower = log.follow(name);
-  const member = new Member(runtime, consumer, follower);
+  const member = new Member(runtime, consumer, log.follow(name));
   const working = supervise(logger, async (signal) => {
     await runtime.started;
     if (!signal.aborted && (await member.step(signal))) committed?.();
@@ -43,8 +41,7 @@ export async function startConsumer<Fact>(
       Promise.resolve([problem()].filter((each) => each !== undefined).map((each) => `${name}: ${each}`)),
     async stop(): Promise<void> {
       await working.stop();
-      feedOf(runtime).leave(follower);
-      await Promise.all([follower.close(), stopReporting()]);
+      await Promise.all([member.leave(), stopReporting()]);
     },
   };
 }

@@ -37,11 +37,12 @@ export interface Range {
 }
 
 /**
- * A member of a consumer group. The group only shares out work: two members may briefly think that they own
+ * A member of a consumer group. The group only shares out work: two members may both work on
  * one partition, and the conditional checkpoint decides between them.
  */
 export interface Follower {
-  partitions(): number[];
+  /** Every partition, by whom the group has given it to. */
+  partitions(): { own: number[]; others: number[] };
   /** The slices that have news at these offsets, by partition. Waits up to `waitMs` for the first. */
   poll(offsets: ReadonlyMap<number, number>, waitMs: number, signal: AbortSignal): Promise<Slice[]>;
   /** Tells lag tools how far the group is. Nothing reads it back. */

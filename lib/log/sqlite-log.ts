@@ -114,7 +114,7 @@ export class SqliteLog implements EventLog {
       return slice.next > from || slice.outside ? [slice] : [];
     };
     return {
-      partitions: () => [0],
+      partitions: () => ({ own: [0], others: [] }),
       async poll(offsets, waitMs, signal): Promise<Slice[]> {
         const from = offsets.get(0);
         const deadline = Date.now() + waitMs;

@@ -6,6 +6,12 @@ import { MUTATIONS } from './mutations.js';
 import type { Result, RunOptions } from './run.js';
 import { faultCount, summarise } from './summary.js';
 
+/** Every fault strikes the one embedded process, which must also get to work between them. */
+const SIZES = {
+  cluster: { faults: 200, events: 1_000_000, rate: 1000 },
+  embedded: { faults: 30, events: 1_000_000, rate: 2000 },
+};
+
 function whole(text: string): number {
   if (!/^[1-9]\d{0,8}$/.test(text)) throw new InvalidArgumentError('It must be a whole number above 0.');
   return Number(text);
@@ -28,14 +34,12 @@ const {
   build: rebuild,
   ...asked
 } = new Command('npm run faults --')
-  .description(
-    'Loads hooklog while faults strike, then checks its promises. Both back ends share the totals.',
-  )
+  .description('Loads hooklog while faults strike, then checks its promises: one back end after the other.')
   .addOption(new Option('--backend <name>').choices(['cluster', 'embedded', 'both']).default('both'))
   .option('--seed <n>', 'decides the events and the faults (default: random)', whole)
-  .option('--faults <n>', 'how many faults', whole, 200)
-  .option('--events <n>', 'the least number of events to have acknowledged', whole, 1_000_000)
-  .option('--rate <n>', 'events a second; the faults are spread over events / rate seconds', whole, 1200)
+  .option('--faults <n>', 'how many faults (default: 200 on the cluster, 30 embedded)', whole)
+  .option('--events <n>', 'the least number of events to have acknowledged (default: a million)', whole)
+  .option('--rate <n>', 'events a second; the faults are spread over events / rate seconds', whole)
   .option('--only <pattern>', 'only the kinds of fault whose names match')
   .option('--packed', 'four processes on the cluster, rather than one for each copy of a service')
   .addOption(
@@ -43,24 +47,15 @@ const {
   )
   .option('--no-build', 'use dist/ as it is')
   .parse()
-  .opts<Omit<RunOptions, 'backend' | 'seed'> & { backend: string; seed?: number; build: boolean }>();
+  .opts<Partial<Omit<RunOptions, 'backend'>> & { backend: string; build: boolean }>();
 
 const seed = asked.seed ?? randomInt(1, 100_000);
 console.error(`seed ${seed}`);
 if (rebuild) await build();
 
 const backends = (['cluster', 'embedded'] as const).filter((name) => [name, 'both'].includes(backend));
-function shareOf(name: RunOptions['backend']): RunOptions {
-  const part = (all: number, embeddedPercent: number): number => {
-    if (backend !== 'both') return all;
-    return Math.ceil((all * (name === 'embedded' ? embeddedPercent : 100 - embeddedPercent)) / 100);
-  };
-  // Every fault strikes the one embedded process, which must also get to work. An event costs it far less.
-  const [faults, events, rate] = [part(asked.faults, 20), part(asked.events, 60), part(asked.rate, 60)];
-  return { ...asked, backend: name, seed, faults, events, rate };
-}
-
-const results = await Promise.all(backends.map((name) => inWorker(shareOf(name))));
+const results: (Result | undefined)[] = [];
+for (const name of backends) results.push(await inWorker({ ...SIZES[name], ...asked, backend: name, seed }));
 
 const total = (of: (result: Result) => number) =>
   results.reduce((sum, each) => sum + (each ? of(each) : 0), 0);

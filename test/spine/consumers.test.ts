@@ -53,6 +53,25 @@ describe.skipIf(scaledOut.skip)('consumers on Kafka and PostgreSQL', () => {
     expect(await api.consumer('notes')).toMatchObject({ dead_letters: broken });
   });
 
+  test('stand in for a member that keeps its place in the group but cannot reach the store', async () => {
+    const database = await databaseProxy();
+    const deployment = ownDeployment(scaledOut, { env });
+    await Promise.all([deployment.start(['ingest', 'api', 'notes']), deployment.start(['notes'], database)]);
+    const [api, group] = [deployment.api(), consumerGroup(deployment, 'notes')];
+    const members = await group.settledWith(2);
+    const events = Array.from({ length: 200 }, (_, index) => created({ id: index + 1 }));
+
+    database.proxy.cut();
+    await deployment.sender().deliver(events);
+    await api.drained(['notes']);
+    const { generation } = await api.post<{ generation: number }>('/projections/notes/rebuild');
+    await waitFor('the swap', async () => (await api.consumer('notes'))?.generation === generation);
+
+    expect(await api.list('/notes')).toEqual(events.map(({ body }) => body.data));
+    expect(await group.members()).toEqual(members);
+    database.proxy.restore();
+  });
+
   test('share a large backlog with a newcomer after one rebalance', async () => {
     const database = await databaseProxy();
     const deployment = ownDeployment(scaledOut, { env });

@@ -133,7 +133,7 @@ describe.each(backends)('the log on $name', (backend) => {
     const follower = follow(log);
     const poll = async (from: number, waitMs = 60_000, signal = NEVER) =>
       texts((await follower.poll(new Map([[partition, from]]), waitMs, signal)).flatMap((s) => s.records));
-    await waitFor('the partition', () => follower.partitions().includes(partition));
+    await waitFor('the partition', () => follower.partitions().own.includes(partition));
 
     expect(await poll(1, 10)).toEqual([]);
     const waiting = poll(1);

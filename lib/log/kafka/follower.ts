@@ -34,9 +34,10 @@ export class KafkaFollower implements Follower {
     this.#reader = new KafkaReader(topology, this.#links);
   }
 
-  partitions(): number[] {
+  partitions(): { own: number[]; others: number[] } {
     const all = [...this.topology.leaders().keys()];
-    return this.#membership.assigned?.filter((partition) => partition < all.length) ?? all;
+    const isOwn = (partition: number): boolean => this.#membership.assigned?.includes(partition) ?? true;
+    return { own: all.filter(isOwn), others: all.filter((partition) => !isOwn(partition)) };
   }
 
   async poll(offsets: ReadonlyMap<number, number>, waitMs: number, signal: AbortSignal): Promise<Slice[]> {
