@@ -1,15 +1,25 @@
-import { READ_BYTES, type Range } from '../log/event-log.js';
+import { sum } from '../collections.js';
+import { bytesOf, READ_BYTES, type Range } from '../log/event-log.js';
 import type { Runtime } from './consumer.js';
 import { firstCopies, type FirstCopies } from './event-index.js';
+
+/** A rebuild must outpace the live traffic that it takes turns with, and holds it up for one batch at a time. */
+const TIMES_LIVE = 3;
+const LEAST_BYTES = READ_BYTES / 8;
 
 /** Reads the log for a rebuild, one batch ahead, so that reading overlaps with the store's work. */
 export class Backfill {
   #ahead: Promise<FirstCopies[]> | undefined;
+  #bytes = READ_BYTES;
 
   constructor(private readonly runtime: Runtime) {}
 
-  /** The front of some of these ranges. Parts with `outside` set have no events. */
-  async next(ranges: Range[]): Promise<FirstCopies[]> {
+  /** The front of some of these ranges. Parts with `outside` set have no events. `news` is the live batch before it. */
+  async next(ranges: Range[], news: FirstCopies[]): Promise<FirstCopies[]> {
+    if (news.length > 0) {
+      const live = sum(news.map(({ slice }) => bytesOf(slice)));
+      this.#bytes = Math.min(Math.max(TIMES_LIVE * live, LEAST_BYTES), 2 * READ_BYTES);
+    } else this.#bytes = Math.min(2 * this.#bytes, READ_BYTES);
     const ahead = (await this.#ahead) ?? [];
     this.#ahead = undefined;
     const usable = ahead.filter(({ slice }) =>
@@ -36,7 +46,7 @@ export class Backfill {
   }
 
   async #read(ranges: Range[]): Promise<FirstCopies[]> {
-    const share = Math.ceil(READ_BYTES / ranges.length);
+    const share = Math.ceil(this.#bytes / ranges.length);
     const slices = await Promise.all(ranges.map((range) => this.runtime.log.read(range, share)));
     if (slices.some(({ outside }) => outside)) return slices.map((slice) => ({ slice, decoded: [] }));
     return firstCopies(this.runtime, slices);

@@ -1,6 +1,6 @@
 import { setTimeout } from 'node:timers/promises';
 import { sum } from '../collections.js';
-import { READ_BYTES, type EventLog, type Follower, type Slice } from '../log/event-log.js';
+import { bytesOf, READ_BYTES, type EventLog, type Follower, type Slice } from '../log/event-log.js';
 import type { Runtime } from './consumer.js';
 import { firstCopies, type FirstCopies } from './event-index.js';
 
@@ -22,10 +22,6 @@ export interface Asking {
   /** What comes later, as after a freeze, may be from another log, and is dropped before it reaches the index. */
   trustedUntil: number;
   signal: AbortSignal;
-}
-
-function bytesOf({ records }: Slice): number {
-  return sum(records.map(({ value }) => value.length));
 }
 
 function startingAt(from: number, { slice, decoded }: FirstCopies): FirstCopies {

@@ -64,7 +64,7 @@ export class Member<Fact> {
     if (news.some(({ slice }) => slice.outside)) return false;
     if (news.length > 0) generations = await commit(this.runtime, this.consumer, news);
 
-    const history = await this.#readHistory(generations);
+    const history = await this.#readHistory(generations, news);
     if (history.some(({ slice }) => slice.outside)) return false;
     if (history.length > 0 || this.#canSwap(generations)) {
       generations = await commit(this.runtime, this.consumer, history);
@@ -102,14 +102,14 @@ export class Member<Fact> {
       : [];
   }
 
-  #readHistory(generations: Generations): Promise<FirstCopies[]> {
+  #readHistory(generations: Generations, news: FirstCopies[]): Promise<FirstCopies[]> {
     const { live, building } = generations;
     const ranges = this.#rebuildable(generations).map((partition) => ({
       partition,
       from: building?.progress.next(partition) ?? 0,
       to: live.progress.next(partition),
     }));
-    return this.#backfill.next(ranges);
+    return this.#backfill.next(ranges, news);
   }
 
   /** A gap in the live generation stops the consumer. One that only a rebuild meets holds up just the rebuild. */

@@ -1,3 +1,5 @@
+import { sum } from '../collections.js';
+
 export interface LogEntry {
   key: string;
   value: Buffer;
@@ -27,6 +29,10 @@ export interface Slice {
   records: LogRecord[];
   /** Set, with no records, when `from` is not in the log: what the log holds instead. */
   outside?: Bounds;
+}
+
+export function bytesOf({ records }: Slice): number {
+  return sum(records.map(({ value }) => value.length));
 }
 
 export interface Range {

@@ -13,6 +13,8 @@ const TYPES = { text: 'text', int: 'integer', real: 'real', bytes: 'blob' };
 const BUSY_TIMEOUT_MS = 10_000;
 const ASSUMED_ROWS = 1_000_000;
 const CACHED_STATEMENTS = 500;
+/** A call into SQLite costs more than a row does. These few sizes make up any number of rows. */
+const ROWS_A_STATEMENT = [32, 1];
 // A large cache keeps random inserts into the indexes cheap, and a long WAL lets them share checkpoints.
 const WRITER_SETTINGS = `pragma cache_size = -65536; pragma wal_autocheckpoint = 8192;
   pragma journal_size_limit = 67108864; pragma temp_store = memory`;
@@ -24,12 +26,21 @@ function classify(error: unknown): unknown {
   return new Unavailable(`the store failed: ${error.message}`, { cause: error });
 }
 
-function valuesOf(row: unknown, columns: string[]): unknown[] {
-  return columns.map((column) => toStored((row as Record<string, unknown>)[column]));
+/** What to run for some rows, given them as the list that follows `values`. */
+type Bulk = (values: string) => string;
+
+function valuesOf(rows: readonly unknown[], columns: string[]): unknown[] {
+  const values: unknown[] = [];
+  for (const row of rows as Record<string, unknown>[]) {
+    for (const column of columns) values.push(toStored(row[column]));
+  }
+  return values;
 }
 
-function matching(columns: string[]): string {
-  return columns.map((column) => `${column} = ?`).join(' and ');
+/** `cross join` keeps the planner to one index probe a key. */
+function probe({ name }: AnyTable, selected: string, columns: string[]): Bulk {
+  const match = columns.map((column, n) => `t.${column} = given.column${n + 1}`).join(' and ');
+  return (values) => `select ${selected} from (values ${values}) given cross join ${name} t on ${match}`;
 }
 
 class Connection implements Transaction {
@@ -48,22 +59,24 @@ class Connection implements Transaction {
   }
 
   async find<Row>(table: Table<Row>, keys: readonly Partial<Row>[]): Promise<Row[]> {
-    if (keys[0] === undefined) return [];
-    const columns = Object.keys(keys[0]);
-    return this.#use(`select * from ${table.name} where ${matching(columns)}`, (statement) =>
-      fromStored(keys.flatMap((key) => statement.all(...valuesOf(key, columns)))),
-    );
+    const columns = Object.keys(keys[0] ?? {});
+    return fromStored(await this.#inBulk(probe(table, 't.*', columns), keys, columns));
   }
 
   async write<Row>(table: Table<Row>, rows: readonly Row[], onConflict: OnConflict): Promise<void> {
     const columns = Object.keys(table.columns);
-    const insert = `insert into ${table.name} (${columns.join()}) values (${columns.map(() => '?').join()})`;
-    await this.#each(`${insert} ${conflictClause(table, onConflict)}`, rows, columns);
+    // `or fail` spares each statement a journal of its own. After a failure the transaction is rolled back.
+    const insert: Bulk = (values) =>
+      `insert or fail into ${table.name} (${columns.join()}) values ${values} ${conflictClause(table, onConflict)}`;
+    await this.#inBulk(insert, rows, columns);
   }
 
   async remove<Row>(table: Table<Row>, keys: readonly Partial<Row>[]): Promise<void> {
     const columns = Object.keys(keys[0] ?? {});
-    await this.#each(`delete from ${table.name} where ${matching(columns)}`, keys, columns);
+    const found = probe(table, table.key.map((column) => `t.${column}`).join(), columns);
+    const remove: Bulk = (values) =>
+      `delete from ${table.name} where (${table.key.join()}) in (${found(values)})`;
+    await this.#inBulk(remove, keys, columns);
   }
 
   async createTable(table: AnyTable): Promise<void> {
@@ -128,11 +141,22 @@ class Connection implements Transaction {
     await this.#exec('analyze sqlite_schema');
   }
 
-  async #each(text: string, rows: readonly unknown[], columns: string[]): Promise<void> {
-    if (rows.length === 0) return;
-    await this.#use(text, (statement) => {
-      for (const row of rows) statement.run(...valuesOf(row, columns));
-    });
+  /** Returns the rows that the statements select. */
+  async #inBulk(bulk: Bulk, rows: readonly unknown[], columns: string[]): Promise<unknown[]> {
+    const selected: unknown[] = [];
+    let at = 0;
+    for (const count of ROWS_A_STATEMENT) {
+      if (at + count > rows.length) continue;
+      const list = Array<string>(count).fill(`(${columns.map(() => '?').join()})`);
+      await this.#use(bulk(list.join()), (statement) => {
+        for (; at + count <= rows.length; at += count) {
+          const values = valuesOf(rows.slice(at, at + count), columns);
+          if (statement.reader) for (const row of statement.all(...values)) selected.push(row);
+          else statement.run(...values);
+        }
+      });
+    }
+    return selected;
   }
 
   async #exec(text: string): Promise<void> {

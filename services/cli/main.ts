@@ -1,4 +1,5 @@
 #!/usr/bin/env node
+import { setFlagsFromString } from 'node:v8';
 import { Command } from 'commander';
 import { describeError } from '../../lib/errors.js';
 import { version } from '../../lib/version.js';
@@ -7,6 +8,10 @@ import { addHistoryCommands } from './history-commands.js';
 import type { Printing } from './output.js';
 import { printable } from './printable.js';
 import { addRecoveryCommands } from './recovery-commands.js';
+
+// Bodies are buffers, which V8 counts against a small heap's limit. Left to itself it then collects the whole
+// heap several times a second under load.
+setFlagsFromString('--heap-growing-percent=200');
 
 const JSON_OPTION = ['--json', 'print JSON'] as const;
 

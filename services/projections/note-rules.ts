@@ -31,9 +31,9 @@ export const noteStateColumns = {
 
 const UNDATED = Number.MIN_SAFE_INTEGER;
 
-/** A note that no event has named yet. */
-export function blankState(source: string, id: number): NoteState {
-  return {
+/** A note that no event has named yet, with a projection's `own` columns. */
+export function blankNote<Own extends object>(source: string, id: number, own: Own): NoteState & Own {
+  const state: NoteState = {
     source,
     id,
     created_time: null,
@@ -43,6 +43,8 @@ export function blankState(source: string, id: number): NoteState {
     verdict_time: null,
     deleted: 0,
   };
+  // A spread would give each note a shape of its own in V8, which slows every later step.
+  return Object.assign(state, own);
 }
 
 export function idsIn(fact: NoteFact): number[] {

@@ -5,7 +5,7 @@ import { noteFact, type NoteCreated, type NoteFact } from '../../../lib/provider
 import type { Queries } from '../../../lib/store/store.js';
 import { named, type Table } from '../../../lib/store/table.js';
 import { indexKey } from '../../../lib/store/text.js';
-import { applyCreation, applyVerdict, blankState, idsIn, statusOf } from '../note-rules.js';
+import { applyCreation, applyVerdict, blankNote, idsIn, statusOf } from '../note-rules.js';
 import { Rows } from '../rows.js';
 import { notes, texts, type NoteRow, type TextRow } from './tables.js';
 
@@ -16,7 +16,7 @@ interface Changes {
 }
 
 function blank(source: string, id: number): NoteRow {
-  return { ...blankState(source, id), status: null, group_key: null, size: 0, seq: null };
+  return blankNote(source, id, { status: null, group_key: null, size: 0, seq: null });
 }
 
 function takeText(note: NoteRow, { source, id, groupId, text }: NoteCreated): TextRow {

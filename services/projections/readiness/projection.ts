@@ -3,15 +3,15 @@ import type { Batch, Consumer } from '../../../lib/consumer/consumer.js';
 import { noteFact } from '../../../lib/providers/note-facts.js';
 import { createTables } from '../../../lib/store/migrate.js';
 import { indexKey } from '../../../lib/store/text.js';
-import { blankState, idsIn } from '../note-rules.js';
+import { blankNote, idsIn } from '../note-rules.js';
 import { Rows } from '../rows.js';
 import { announce } from './announce.js';
 import { fold, type Readiness, type Sighting } from './fold.js';
 import { toGroup } from './group.js';
 import { announcements, groups, parts, trackedNotes, type GroupRow, type TrackedNote } from './tables.js';
 
-function blankNote(source: string, id: number): TrackedNote {
-  return { ...blankState(source, id), part: null, total: null, last_event_at: null };
+function blankTracked(source: string, id: number): TrackedNote {
+  return blankNote(source, id, { part: null, total: null, last_event_at: null });
 }
 
 function blankGroup(source: string, group_key: string): GroupRow {
@@ -20,7 +20,7 @@ function blankGroup(source: string, group_key: string): GroupRow {
 }
 
 async function load(sightings: Sighting[], { tx, table }: Batch): Promise<Readiness> {
-  const notes = new Rows(({ id }) => id, blankNote);
+  const notes = new Rows(({ id }) => id, blankTracked);
   const groupRows = new Rows(({ group_key }) => group_key, blankGroup);
   for (const { fact, group } of sightings) {
     for (const id of idsIn(fact)) notes.at(fact.source, id);
