@@ -4,7 +4,7 @@ import type { Runtime } from './consumer.js';
 import { firstCopies, type FirstCopies } from './event-index.js';
 
 /** A rebuild must outpace the live traffic that it takes turns with, and holds it up for one batch at a time. */
-const TIMES_LIVE = 3;
+const TIMES_LIVE = 2;
 const LEAST_BYTES = READ_BYTES / 8;
 
 /** Reads the log for a rebuild, one batch ahead, so that reading overlaps with the store's work. */

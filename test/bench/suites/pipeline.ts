@@ -50,7 +50,10 @@ export default async function* pipeline(context: Context): AsyncIterable<Table> 
   }
 }
 
-/** Some of the notes are asked for from the moment of their 200 until the API has them. */
+/**
+ * Some of the notes are asked for from the moment of their 200 until the API has them. One is asked for at a time,
+ * which can only overstate a wait: otherwise a delay would multiply the requests, and so feed itself.
+ */
 async function atRate(
   { hooklog, secret, rate }: { hooklog: Whole; secret: string; rate: number },
   events: BenchEvent[],
@@ -59,6 +62,7 @@ async function atRate(
   const every = Math.ceil(rate / PROBES_A_SECOND);
   async function probe({ body }: BenchEvent): Promise<number> {
     const since = performance.now();
+    await probes.at(-1);
     const path = `/notes/${JSON.parse(body.toString()).data.id}`;
     await waitFor(path, async () => (await hooklog.api.call('GET', path)).status === 200, { intervalMs: 10 });
     return performance.now() - since;
