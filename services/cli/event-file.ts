@@ -21,11 +21,12 @@ function faultIn({ line, text }: FileEvent): string {
   return fault ?? `line ${line}: not valid JSON`;
 }
 
-function check(event: FileEvent, name: string): void {
+/** The value of a text that starts at `line` of the file `name`. A fault is named with its line. */
+export function parseJson(part: FileEvent, name: string): unknown {
   try {
-    JSON.parse(event.text);
+    return JSON.parse(part.text);
   } catch {
-    throw new OperatorError(`${name}, ${faultIn(event)}`);
+    throw new OperatorError(`${name}, ${faultIn(part)}`);
   }
 }
 
@@ -44,7 +45,7 @@ export function eventsIn(text: string, name: string): FileEvent[] {
       if (token === TOKEN.openBrace) depth++;
       if (token !== TOKEN.closeBrace || --depth > 0) continue;
       const event = { line: open.line, text: text.slice(open.offset, scanner.getPosition()) };
-      check(event, name);
+      parseJson(event, name);
       events.push(event);
       open = undefined;
     } else if (token === TOKEN.openBrace) {

@@ -1,5 +1,6 @@
 import { writeFile } from 'node:fs/promises';
 import { describeError, OperatorError } from '../../../lib/errors.js';
+import { parseJson } from '../event-file.js';
 import { readInput } from '../input.js';
 import { counted, print, printJson, type Printing } from '../output.js';
 import { connect } from './subscriptions.js';
@@ -23,12 +24,7 @@ export async function exportTo(file: string, { json }: Printing): Promise<void> 
 
 export async function importFrom(file: string, { json }: Printing): Promise<void> {
   const { name, text } = await readInput(file);
-  let body: unknown;
-  try {
-    body = JSON.parse(text);
-  } catch (error) {
-    throw new OperatorError(`${name} is not valid JSON: ${describeError(error)}`);
-  }
+  const body = parseJson({ line: 1, text }, name);
   const answer = await connect().json<{ imported: number; skipped: number }>(
     'POST',
     '/subscriptions/import',
