@@ -4,7 +4,7 @@ import { isObject, parseBody, parseInstant, type JsonObject } from './json.js';
 export const NOTE_STATUSES = ['pending', 'ready', 'failed'] as const;
 export type NoteStatus = (typeof NOTE_STATUSES)[number];
 
-export const MOST_ITEMS = 100_000;
+const MOST_ITEMS = 100_000;
 export const LONGEST_GROUP_ID = 8192;
 
 export interface NoteText {

@@ -1,7 +1,7 @@
 import type { Event } from '../log/event.js';
 import { isObject, parseBody, parseInstant } from './json.js';
 
-export const LONGEST_PAGE_ID = 8192;
+const LONGEST_PAGE_ID = 8192;
 
 /** What one AnyNote event says about its page. */
 export interface PageFact {

@@ -241,7 +241,7 @@ describe.each(backends)('delivery, $name', (backend) => {
     await subscription.until('a backlog', ({ backlog }) => backlog === 5);
     expect(team.receipts.splice(0)).toHaveLength(20);
     await waitFor('the gauges', async () => {
-      const metrics = await (await fetch(`${deployment.instances[0]!.adminUrl}/metrics`)).text();
+      const metrics = await deployment.instances[0]!.metrics();
       return (
         metrics.includes('hooklog_subscriptions{status="failed"} 1') &&
         new RegExp(`backlog\\{.*${subscription.made.id}.*\\} 5`).test(metrics)

@@ -91,7 +91,7 @@ describe.each(backends)('fan-out under faults, $name', (backend) => {
     answerMs = 0;
     await Promise.all(subscriptions.map((each) => each.settled()));
     for (const team of teams) expect([team.mostOpen, team.ids]).toEqual([2, idsOf(events)]);
-    const metrics = await (await fetch(`${second.adminUrl}/metrics`)).text();
+    const metrics = await second.metrics();
     expect(metrics).toMatch(/^hooklog_delivery_attempts_total\{.*result="delivered".*\} [1-9]/m);
   });
 

@@ -10,11 +10,11 @@ export const MIB = 1024 * 1024;
 export const heapCap = (mib: number) => ({ NODE_OPTIONS: `--max-old-space-size=${mib}` });
 
 /** The most memory that the process has ever held; where the system does not say, what it holds now. */
-export async function peakMib({ pid, adminUrl }: Instance): Promise<number> {
+export async function peakMib(instance: Instance): Promise<number> {
   if (process.platform === 'linux') {
-    return Number(/VmHWM:\s*(\d+) kB/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))![1]) / 1024;
+    return Number(/VmHWM:\s*(\d+) kB/.exec(readFileSync(`/proc/${instance.pid}/status`, 'utf8'))![1]) / 1024;
   }
-  const metrics = await (await fetch(`${adminUrl}/metrics`)).text();
+  const metrics = await instance.metrics();
   return Number(/^process_resident_memory_bytes (\d+)/m.exec(metrics)![1]) / MIB;
 }
 

@@ -2,6 +2,7 @@ import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { open } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { Readable } from 'node:stream';
 import fc from 'fast-check';
 import { afterAll, describe, expect, it } from 'vitest';
 import { parseConfig } from '../../lib/config/config.js';
@@ -43,7 +44,9 @@ describe('import files', () => {
     const handle = await open(join(dir, 'file'));
     const found: Entry[] = [];
     try {
-      for await (const batch of new ExportFile('file', handle, config).read()) found.push(...batch.entries);
+      await Readable.from(
+        new ExportFile('file', handle, config).read((entry) => found.push(entry)),
+      ).toArray();
       return found.map(({ event, duplicate }) => ({ event, duplicate }));
     } catch (error) {
       expect(error).toBeInstanceOf(OperatorError);

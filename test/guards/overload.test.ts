@@ -97,7 +97,7 @@ it('takes good traffic through a flood of forgeries at a stalled quarantine', as
   await flood;
 
   expect([good.stored.length, forged.stored.length]).toEqual([80, 0]);
-  const metrics = await (await fetch(`${ingest.adminUrl}/metrics`)).text();
+  const metrics = await ingest.metrics();
   expect(metrics).toMatch(/^hooklog_quarantine_requests_total(?=.*"notes")(?=.*"over_rate").* [1-9]\d*$/m);
   expect(await peakMib(ingest)).toBeLessThan(PEAK_MIB);
 });

@@ -121,7 +121,7 @@ describe.each(backends)('every route of the OpenAPI document, on $name', (backen
       probe: JSON.stringify(await theirs.post('test')),
       ...(await stage.everything()),
       ...(await allStored(deployment)),
-      metrics: await (await fetch(`${instance!.adminUrl}/metrics`)).text(),
+      metrics: await instance!.metrics(),
       logs: instance!.output,
     };
     expect(leaks(secrets, places)).toEqual([]);

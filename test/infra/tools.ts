@@ -5,7 +5,7 @@ import { promisify } from 'node:util';
 
 export const run = promisify(execFile);
 
-export const underCi = process.env.CI === 'true';
+const underCi = process.env.CI === 'true';
 
 const DEBIAN_POSTGRES = '/usr/lib/postgresql';
 

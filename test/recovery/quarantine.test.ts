@@ -14,7 +14,6 @@ import { waitFor } from '../support/wait.js';
 
 const forger = { secret: newSecret('notes') };
 const tenKilobytes = (id: number) => created({ id, content: 'x'.repeat(10_000) });
-const metricsOf = async ({ adminUrl }: Instance) => (await fetch(`${adminUrl}/metrics`)).text();
 
 function rejections(deployment: Deployment, source: string) {
   const read = async () =>
@@ -58,7 +57,7 @@ describe.each(backends)('the quarantine, $name', (backend) => {
 
     await rejections(deployment, 'notes').toMatchObject({ waiting: 4, in_a_row: 4, dropped: 0 });
     expect((await deployment.cli(['status'])).stdout).toContain('notes: 4 signatures in a row failed');
-    expect(await metricsOf(instance)).toContain('hooklog_quarantine_in_a_row{source="notes"} 4');
+    expect(await instance.metrics()).toContain('hooklog_quarantine_in_a_row{source="notes"} 4');
     const listed = await api.list<any>('/rejected', { limit: 3 });
     expect(listed.map(({ event_id }) => event_id)).toEqual([...during, forged].map(({ id }) => id));
     expect(JSON.stringify(listed)).not.toContain('forged text');
@@ -115,7 +114,7 @@ describe.each(backends)('the quarantine, $name', (backend) => {
 
     await rejections(deployment, 'notes').toMatchObject({ waiting: 9, dropped: 4 });
     await rejections(deployment, 'other').toMatchObject({ waiting: 1, dropped: 0 });
-    expect(await metricsOf(first)).toMatch(
+    expect(await first.metrics()).toMatch(
       /^hooklog_quarantine_requests_total(?=.*"notes")(?=.*"over_size").* 1$/m,
     );
 
@@ -158,7 +157,7 @@ it.skipIf(scaledOut.skip)(
     await waitFor('the status to name the cause', async () =>
       (await deployment.api().get<any>('/status')).rejected.problem.includes('cleanup.policy=compact'),
     );
-    expect(await metricsOf(instance)).toMatch(
+    expect(await instance.metrics()).toMatch(
       /^hooklog_quarantine_requests_total(?=.*"notes")(?=.*"unavailable").* 1$/m,
     );
   },

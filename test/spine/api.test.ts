@@ -204,7 +204,7 @@ describe.each(backends)('the API on $name', (backend) => {
   });
 
   test('counts requests and lag in Prometheus metrics', async () => {
-    const metrics = async () => (await fetch(`${instance().adminUrl}/metrics`)).text();
+    const metrics = () => instance().metrics();
     const requests = async () =>
       [
         ...(await metrics()).matchAll(/^hooklog_ingest_requests_total\{.*source="second".*\} (\d+)$/gm),

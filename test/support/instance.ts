@@ -42,6 +42,10 @@ export class Instance {
     return this.services.length === 0 || this.services.includes(service);
   }
 
+  async metrics(): Promise<string> {
+    return (await request(`${this.adminUrl}/metrics`, { reset: true })).body.text();
+  }
+
   /** The JSON lines on its stdout. */
   logs(): Record<string, unknown>[] {
     return this.runs
