@@ -57,6 +57,7 @@ services:
     environment:
       <<: *store-settings
       HOOKLOG_ADMIN_TOKEN_FILE: /secrets/admin/token
+      HOOKLOG_PUBLIC_URL: ${HOOKLOG_PUBLIC_URL:-}
       HOOKLOG_EGRESS_ALLOW: ${HOOKLOG_EGRESS_ALLOW:-}
       HOOKLOG_ENCRYPTION_KEY_FILE: /secrets/encryption/key
     volumes:
