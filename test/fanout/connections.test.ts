@@ -5,10 +5,14 @@ import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
 import type { TLSSocket } from 'node:tls';
 import { expect, onTestFinished, test } from 'vitest';
+import { socketsEach } from '../../services/fanout/delivery/sockets.js';
 import { ROOT } from '../infra/build.js';
 import { lacks, run } from '../infra/tools.js';
 import { makeCertificates } from '../secure/certificates.js';
-import { subscriber } from './helpers.js';
+import { embedded, ownDeployment } from '../support/backends.js';
+import { ALLOW_LOOPBACK } from '../support/subscriber.js';
+import { waitFor } from '../support/wait.js';
+import { idsOf, notes, subscribe, subscriber } from './helpers.js';
 
 async function call(urls: string[], { times = 1, env = {} }) {
   const args = ['--expose-gc', join(ROOT, 'test/fanout/caller.js'), String(times), ...urls];
@@ -55,3 +59,39 @@ test('memory stays flat against answers that never end', async () => {
   // Keeping no more than the start of each answer would take over 6 MB.
   expect(last.bytesInUse - first.bytesInUse).toBeLessThan(3 * 2 ** 20);
 });
+
+test.each([
+  [[32, 32, 36], Infinity],
+  [[32, 1024, 1], 64],
+  [[32, 32, 32, 32], 16],
+  [Array(101).fill(32), 1],
+])('100 sockets are shared so that those who ask for little get it all (%#)', (wanted, each) => {
+  expect(socketsEach(wanted, 100)).toBe(each);
+});
+
+test.skipIf(process.platform !== 'linux')(
+  'subscribers that hang use up neither the files of ingest nor the sockets of another subscriber',
+  async () => {
+    const hooklog = ownDeployment(embedded, { env: ALLOW_LOOPBACK });
+    const instance = await hooklog.start([], { openFiles: 400 });
+    const [stuck, team] = [await subscriber(() => undefined), await subscriber()];
+    const terms = { max_in_flight: 128, timeout_seconds: 300 };
+    const hanging = [await subscribe(hooklog, 'notes', stuck.url, terms)];
+    const events = notes(150);
+    await hooklog.sender().deliver(events);
+    await stuck.received(128);
+
+    // Together they ask for 1,568 of the 200 sockets, and get 8 each.
+    while (hanging.length < 12) hanging.push(await subscribe(hooklog, 'notes', stuck.url, terms));
+    const healthy = await subscribe(hooklog, 'notes', team.url);
+    const later = notes(150, 1000);
+    await hooklog.sender().deliver(later);
+    const attempts = [{ response_status: 200 }];
+    expect(await healthy.settled()).toMatchObject(Array(150).fill({ attempts }));
+    await waitFor('each to have its share', () => stuck.open === 12 * 8);
+    expect(instance.output).toContain('max_in_flight is held to 8');
+    expect(await hanging[0]!.show()).toMatchObject({ backlog: 300, last_error: null });
+    expect(team.ids).toEqual(idsOf(later));
+    await instance.kill();
+  },
+);

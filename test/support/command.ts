@@ -10,6 +10,8 @@ export interface CommandOptions {
   stdin?: string | Buffer;
   /** Another entry file than the built `hooklog`. */
   bin?: string;
+  /** A limit on its file descriptors. */
+  openFiles?: number;
 }
 
 export interface Outcome {
@@ -30,9 +32,11 @@ export class Command {
   readonly child: ChildProcess;
   readonly ended: Promise<Outcome>;
 
-  constructor(args: string[], { cwd, env, stdin, bin = HOOKLOG }: CommandOptions) {
+  constructor(args: string[], { cwd, env, stdin, bin = HOOKLOG, openFiles }: CommandOptions) {
     const inherited = Object.entries(process.env).filter(([name]) => !/^(HOOKLOG_|NODE_ENV$)/.test(name));
-    const child = spawn(process.execPath, [bin, ...args], {
+    const limited = openFiles ? ['sh', '-c', `ulimit -n ${openFiles} && exec "$@"`, 'sh'] : [];
+    const [program, ...rest] = [...limited, process.execPath, bin, ...args];
+    const child = spawn(program!, rest, {
       cwd,
       env: { ...Object.fromEntries(inherited), ...env },
     });

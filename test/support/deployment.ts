@@ -62,8 +62,11 @@ export class Deployment {
   }
 
   /** Starts a process with these services, or all, on ports of its own, and waits until it is ready. */
-  async start(services: string[] = [], { env, until }: { env?: Env; until?: Until } = {}): Promise<Instance> {
-    const instance = new Instance(services, await this.commandOptions(env));
+  async start(
+    services: string[] = [],
+    { env, until, openFiles }: { env?: Env; until?: Until; openFiles?: number } = {},
+  ): Promise<Instance> {
+    const instance = new Instance(services, { ...(await this.commandOptions(env)), openFiles });
     this.instances.push(instance);
     return instance.launch({ until });
   }

@@ -53,6 +53,11 @@ export class Lane {
     return this.#terms?.row.revision;
   }
 
+  /** How many sockets it may have; undefined while it is suspended. */
+  get sockets(): number | undefined {
+    return this.#terms?.row.max_in_flight;
+  }
+
   get isEmpty(): boolean {
     return this.#held.size === 0 && !this.#reading;
   }

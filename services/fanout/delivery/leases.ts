@@ -12,7 +12,8 @@ export const RENEW_EVERY_MS = 2500;
 /** An owner stops sending this long before its lease ends, which allows for clocks that differ. */
 const MARGIN_MS = 2000;
 
-export type Prospect = Outlook & Pick<SubscriptionRow, 'num' | 'revision' | 'owner' | 'lease_until'>;
+export type Prospect = Outlook &
+  Pick<SubscriptionRow, 'num' | 'revision' | 'max_in_flight' | 'owner' | 'lease_until'>;
 
 export interface Grant<Held> {
   held: Held[];
@@ -33,7 +34,7 @@ export class Leases {
 
   /** Every active subscription, with what waits for it. */
   survey(): Promise<Prospect[]> {
-    return this.store.all(sql`select num, revision, owner, lease_until,
+    return this.store.all(sql`select num, revision, max_in_flight, owner, lease_until,
       (select first_seq from delivery_queue where subscription = num and replay is null
         order by first_seq desc limit 1) as newest_live,
       (select max(first_seq + 0) from delivery_queue where subscription = num and replay is not null) as newest_replayed,

@@ -11,6 +11,7 @@ import { Lane, type LaneContext } from './lane.js';
 import { Leases, RENEW_EVERY_MS, type Prospect } from './leases.js';
 import { MessageCache } from './message-cache.js';
 import { Recorder } from './recorder.js';
+import { socketBudget, socketsEach } from './sockets.js';
 
 const IDLE_MS = 500;
 /** Another process may queue for a subscription that this one holds, and has no way to say so. */
@@ -43,6 +44,8 @@ export class Worker {
   readonly #recorder: Recorder;
   readonly #laneContext: LaneContext;
   readonly #loop: Loop;
+  readonly #socketBudget = socketBudget();
+  #socketsEach = Infinity;
   #renewedAt = -Infinity;
   #readFailure: Error | undefined;
   #stopping = false;
@@ -100,6 +103,7 @@ export class Worker {
     const surveyMs = performance.now() - began;
     const due = performance.now() > this.#renewedAt + RENEW_EVERY_MS;
     if (due && prospects.length + this.#lanes.size > 0) await this.#renew(prospects);
+    await this.#shareSockets(prospects);
     await this.#claim(prospects);
     await this.#steer(prospects);
     const released = await this.#release();
@@ -134,6 +138,29 @@ export class Worker {
     for (const lane of staying.filter(({ hasBacklog }) => hasBacklog).slice(0, excess)) lane.leaving = true;
   }
 
+  async #shareSockets(prospects: Prospect[]): Promise<void> {
+    const each = socketsEach(
+      prospects.map(({ max_in_flight }) => max_in_flight),
+      this.#socketBudget,
+    );
+    if (each === this.#socketsEach) return;
+    if (each < this.#socketsEach) {
+      this.parts.logger.warn(
+        `max_in_flight is held to ${each}, since this process has ${this.#socketBudget} sockets for deliveries`,
+      );
+    }
+    // Requests may hang for minutes, so those of a lane that is now over its share are cut, and made again.
+    const over = [...this.#lanes.values()].filter(({ inFlight }) => inFlight > each);
+    for (const lane of over) lane.suspend();
+    if (over.length > 0) await this.#recorder.flush();
+    for (const lane of over) if (lane.inFlight > each) await this.#drop(lane);
+    this.#socketsEach = each;
+  }
+
+  #socketsFor({ max_in_flight }: Prospect | SubscriptionRow): number {
+    return Math.min(max_in_flight, this.#socketsEach);
+  }
+
   async #claim(prospects: Prospect[]): Promise<void> {
     const now = Date.now();
     for (const [num, until] of this.#shunned) if (until < now) this.#shunned.delete(num);
@@ -160,7 +187,7 @@ export class Worker {
         lane.suspend();
         continue;
       }
-      if (prospect.revision > (lane.revision ?? -1)) {
+      if (prospect.revision > (lane.revision ?? -1) || lane.sockets !== this.#socketsFor(prospect)) {
         lane.suspend();
         const [row] = await this.parts.store.find(subscriptions, [{ num: lane.num }]);
         // A row that has changed again may no longer be active, which the next survey tells.
@@ -173,8 +200,9 @@ export class Worker {
   async #equip(lane: Lane, row: SubscriptionRow): Promise<void> {
     const { vault, guard, logger } = this.parts;
     const { Endpoint } = await import('../endpoint.js');
+    const terms = { ...row, max_in_flight: this.#socketsFor(row) };
     try {
-      if (!this.#stopping) lane.adopt(row, new Endpoint(row, vault.open(row), guard));
+      if (!this.#stopping) lane.adopt(terms, new Endpoint(terms, vault.open(row), guard));
     } catch (error) {
       logger.error({ subscription: row.id }, `cannot send: ${describeError(error)}`);
       lane.leaving = true;
