@@ -2,6 +2,7 @@ import { Refusal, type RefusalKind } from './errors.js';
 import { parseInstant } from './providers/json.js';
 
 export const DAY_MS = 86_400_000;
+const YEAR_10000 = Date.UTC(10_000, 0);
 
 /** Unix milliseconds as the API shows them. */
 export function isoTime(ms: number): string;
@@ -12,7 +13,7 @@ export function isoTime(ms: number | null): string | null {
 
 /** From 1970 to 9999: what a record's time can be, since every reader must be able to show it. */
 export function isPlainTime(ms: number): boolean {
-  return ms >= 0 && ms < Date.UTC(10_000, 0);
+  return ms >= 0 && ms < YEAR_10000;
 }
 
 /** An ISO 8601 time, or a date as its midnight in UTC. Null if it is neither, or no calendar has that day. */
