@@ -48,9 +48,13 @@ export async function startReporting(
 }
 
 /** A consumer is as well as the worst off of its members, and stopped only when it has none. */
-export async function loadHealth(db: Queries, consumer: string): Promise<Health> {
-  const present = await db.all<Health>(sql`select state, problem from members
-    where consumer = ${consumer} and seen_at >= ${Date.now() - OVERDUE_MS} order by seen_at desc`);
+export async function loadHealth(db: Queries): Promise<(consumer: string) => Health> {
+  const present = await db.all<MemberRow>(
+    sql`select * from members where seen_at >= ${Date.now() - OVERDUE_MS} order by seen_at desc`,
+  );
   present.sort((a, b) => WORST_FIRST.indexOf(a.state) - WORST_FIRST.indexOf(b.state));
-  return present[0] ?? { state: 'stopped', problem: null };
+  return (name) => {
+    const { state = 'stopped', problem = null } = present.find(({ consumer }) => consumer === name) ?? {};
+    return { state, problem };
+  };
 }

@@ -1,5 +1,6 @@
 import { crc32 } from 'node:zlib';
 import sql from 'sql-template-tag';
+import { groupBy } from '../collections.js';
 import type { Slice } from '../log/event-log.js';
 import type { Queries } from '../store/store.js';
 import type { Checkpoint, GenerationRow } from './tables.js';
@@ -65,10 +66,12 @@ export interface Generations {
   building: Generation | undefined;
 }
 
+type JoinedRow = GenerationRow & (Checkpoint | { log_partition: null });
+
 /** One statement, so that it never sees half a swap. */
-export async function loadGenerations(db: Queries, consumer: string): Promise<Generations> {
-  const rows = await db.all<GenerationRow & (Checkpoint | { log_partition: null })>(sql`
-    select * from generations left join checkpoints using (consumer, generation) where consumer = ${consumer}`);
+const JOINED = sql`select * from generations left join checkpoints using (consumer, generation)`;
+
+function generationsIn(rows: JoinedRow[], consumer: string): Generations {
   const generationWhere = (live: number): Generation | undefined => {
     const own = rows.filter((row) => row.live === live);
     const read = own.filter((row): row is GenerationRow & Checkpoint => row.log_partition !== null);
@@ -77,4 +80,16 @@ export async function loadGenerations(db: Queries, consumer: string): Promise<Ge
   const live = generationWhere(1);
   if (!live) throw new Error(`consumer ${consumer} is not registered`);
   return { live, building: generationWhere(0) };
+}
+
+export async function loadGenerations(db: Queries, consumer: string): Promise<Generations> {
+  return generationsIn(await db.all(sql`${JOINED} where consumer = ${consumer}`), consumer);
+}
+
+/** Those of every enabled consumer, by name. */
+export async function loadEnabledGenerations(db: Queries): Promise<Generations[]> {
+  const rows = await db.all<JoinedRow>(
+    sql`${JOINED} where consumer in (select name from consumers where enabled = 1) order by consumer`,
+  );
+  return [...groupBy(rows, ({ consumer }) => consumer)].map(([name, own]) => generationsIn(own, name));
 }

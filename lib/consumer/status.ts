@@ -8,8 +8,8 @@ import type { Consumer, Runtime } from './consumer.js';
 import { describeGaps, gapsBeforeRebuild } from './gaps.js';
 import { beginRebuild } from './generations.js';
 import { loadHealth } from './members.js';
-import { loadGenerations, type Generation } from './progress.js';
-import type { ConsumerRow, DeadLetterRow, SourceRow } from './tables.js';
+import { loadEnabledGenerations, loadGenerations, type Generation } from './progress.js';
+import type { DeadLetterRow, SourceRow } from './tables.js';
 
 export interface RebuildStatus {
   generation: number;
@@ -59,37 +59,30 @@ export async function consumerStatus({
   log,
 }: Runtime): Promise<{ caught_up: boolean; consumers: ConsumerStatus[] }> {
   const stored = await store.snapshot(async (db) => {
-    const consumers = [];
-    for (const row of await db.all<ConsumerRow>(
-      sql`select * from consumers where enabled = 1 order by name`,
-    )) {
-      consumers.push({
-        row,
-        health: await loadHealth(db, row.name),
-        generations: await loadGenerations(db, row.name),
-      });
-    }
+    const consumers = await loadEnabledGenerations(db);
+    const healthOf = await loadHealth(db);
     const letters = await db.all<{ consumer: string; count: number }>(
       sql`select consumer, count(*) as count ${OF_LIVE_GENERATIONS} group by consumer`,
     );
-    return { consumers, letters, outbox: await db.all(sql`select 1 from outbox limit 1`) };
+    return { consumers, healthOf, letters, outbox: await db.all(sql`select 1 from outbox limit 1`) };
   });
   // Read second: whatever had left the outbox by then is within these bounds.
   const bounds = await log.bounds();
 
   let level = stored.outbox.length === 0;
-  const consumers = stored.consumers.map(({ row, health, generations }): ConsumerStatus => {
-    const { progress, generation, version } = generations.live;
+  const consumers = stored.consumers.map(({ live, building }): ConsumerStatus => {
+    const { consumer: name, progress, generation, version } = live;
+    const health = stored.healthOf(name);
     const unread = bounds.map(({ partition, end }) => end - progress.next(partition));
     level &&= health.state !== 'gap' && unread.every((count) => count === 0);
     return {
-      name: row.name,
+      name,
       ...health,
       lag: sum(unread.map((count) => Math.max(count, 0))),
-      dead_letters: stored.letters.find(({ consumer }) => consumer === row.name)?.count ?? 0,
+      dead_letters: stored.letters.find(({ consumer }) => consumer === name)?.count ?? 0,
       generation,
       version,
-      rebuild: generations.building ? rebuildStatus(generations.live, generations.building) : null,
+      rebuild: building ? rebuildStatus(live, building) : null,
     };
   });
   return { caught_up: level, consumers };

@@ -1,4 +1,4 @@
-import sql, { empty, raw, type Sql } from 'sql-template-tag';
+import sql, { empty, join, raw, type Sql } from 'sql-template-tag';
 import { ReadModel, type View } from '../../../lib/consumer/read-model.js';
 import { Refusal } from '../../../lib/errors.js';
 import { mapPage, page, type Page, type PageRequest } from '../../../lib/store/paging.js';
@@ -32,27 +32,40 @@ export type UploadCounts = Record<GroupState | 'stuck', number>;
 const STUCK_AFTER_MS = 60 * 60 * 1000;
 const order = { group_key: 'text' } as const;
 
-const NAMING_PARTS = 3;
+const NAMING_PARTS = [0, 1, 2];
+
+type UploadRow = GroupRow & { active_at: number; [first: `id_${number}`]: number | null };
 
 function isStuck(now: number): Sql {
   return sql`state = 'pending' and ${raw(ACTIVE_AT)} < ${now - STUCK_AFTER_MS}`;
 }
 
-async function toUpload({ db, table }: View, row: GroupRow, now: number): Promise<Upload> {
-  const first = await db.all<{ id: number }>(sql`select id from ${named(table(parts))}
-    where source = ${row.source} and group_key = ${row.group_key} order by id limit ${NAMING_PARTS}`);
+/** The groups, each with the time by which uploads are ordered and with its first ids, as `id_0` and so on. */
+function uploadRows({ table }: View): Sql {
+  const firstIds = NAMING_PARTS.map(
+    (n) => sql`(select id from ${named(table(parts))} where source = g.source and group_key = g.group_key
+      order by id limit 1 offset ${raw(`${n}`)}) as ${raw(`id_${n}`)}`,
+  );
+  return sql`select * from
+    (select *, ${raw(ACTIVE_AT)} as active_at, ${join(firstIds)} from ${named(table(groups))} g) as uploads`;
+}
+
+function toUpload(row: UploadRow, now: number): Upload {
   return {
     ...toGroup(row),
     last_event_at: isoTime(row.last_event_at),
-    stuck: row.state === 'pending' && (row.last_event_at ?? 0) < now - STUCK_AFTER_MS,
-    first_ids: first.map(({ id }) => id),
+    stuck: row.state === 'pending' && row.active_at < now - STUCK_AFTER_MS,
+    first_ids: NAMING_PARTS.flatMap((n) => row[`id_${n}`] ?? []),
   };
 }
 
-async function groupRow({ db, table }: View, source: string, groupId: string): Promise<GroupRow> {
-  const [row] = await db.find(table(groups), [{ source, group_key: indexKey(groupId) }]);
+function found<Row>([row]: Row[]): Row {
   if (!row) throw new Refusal('not_found', 'no event has named this group');
   return row;
+}
+
+async function groupRow({ db, table }: View, source: string, groupId: string): Promise<GroupRow> {
+  return found(await db.find(table(groups), [{ source, group_key: indexKey(groupId) }]));
 }
 
 export class GroupQueries {
@@ -84,7 +97,10 @@ export class GroupQueries {
   }
 
   upload(source: string, groupId: string, now: number): Promise<Upload> {
-    return this.#model.read(async (view) => toUpload(view, await groupRow(view, source, groupId), now));
+    return this.#model.read(async (view) => {
+      const query = sql`${uploadRows(view)} where source = ${source} and group_key = ${indexKey(groupId)}`;
+      return toUpload(found(await view.db.all<UploadRow>(query)), now);
+    });
   }
 
   /** Those with the latest event first. */
@@ -96,13 +112,9 @@ export class GroupQueries {
     const { state } = request;
     return this.#model.read(async (view) => {
       const condition = state === 'stuck' ? isStuck(now) : sql`state = ${state}`;
-      const query = sql`select * from (select *, ${raw(ACTIVE_AT)} as active_at from ${named(view.table(groups))}) as dated
-        where source = ${source} ${state ? sql`and ${condition}` : empty}`;
+      const query = sql`${uploadRows(view)} where source = ${source} ${state ? sql`and ${condition}` : empty}`;
       const listing = { query, order: { active_at: 'int', ...order }, descending: true } as const;
-      const { items, next_cursor } = await page<GroupRow & { active_at: number }>(view.db, listing, request);
-      const uploads = [];
-      for (const row of items) uploads.push(await toUpload(view, row, now));
-      return { items: uploads, next_cursor };
+      return mapPage(await page<UploadRow>(view.db, listing, request), (row) => toUpload(row, now));
     });
   }
 
