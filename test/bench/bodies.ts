@@ -2,6 +2,8 @@ import { createHash } from 'node:crypto';
 import { created } from '../support/events.js';
 
 export const BODY_SIZES = { '300 B': 300, '1 KB': 1024, '8 KB': 8192, '256 KB': 262_144 };
+export type Size = keyof typeof BODY_SIZES;
+export const SIZES = Object.keys(BODY_SIZES) as Size[];
 
 export interface BenchEvent {
   /** `msg_` and 24 hex digits, in no order, as a provider's ids are. */

@@ -36,24 +36,25 @@ async function onPostgres({ servers, namespace }: Deployment, defer: Defer): Pro
 }
 
 /**
- * The baseline for a rebuild: a note copy with one transaction an event, as durable as hooklog's store and on the
- * same kind. It is handed its records, so reading the log costs it nothing.
+ * The baseline for a rebuild: a note copy in one table, as durable as hooklog's store and on the same kind, with
+ * `batch` events a transaction. It is handed its records, so reading the log costs it nothing.
  */
 export async function plainConsumer(
   like: Deployment,
   defer: Defer,
-): Promise<(records: RawRecord[]) => Promise<void>> {
+): Promise<(records: RawRecord[], batch: number) => Promise<void>> {
   const run = like.servers ? await onPostgres(like, defer) : onSqlite(like, defer);
   for (const table of TABLES) await run(table);
-  return async (records) => {
+  return async (records, batch) => {
     await run('delete from plain_notes');
-    for (const { partition, offset, value } of records) {
+    for (const [index, { partition, offset, value }] of records.entries()) {
       const { source, body } = decodeRecord(value);
       const { id, title, summary, content, created_at, origin, status, group_id } = JSON.parse(
         body.toString(),
       ).data;
-      await run('begin');
+      if (index % batch === 0) await run('begin');
       await run(UPSERT, [source, id, title, summary, content, created_at, origin, status, group_id]);
+      if ((index + 1) % batch > 0 && index + 1 < records.length) continue;
       await run(CHECKPOINT, [partition, offset + 1]);
       await run('commit');
     }

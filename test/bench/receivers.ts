@@ -6,6 +6,7 @@ import { freePort, startChild } from '../infra/child.js';
 import { Deployment } from '../support/deployment.js';
 import { type RawRecord, scanLog, scanTopic } from '../support/log.js';
 import { withAdmin } from '../support/servers.js';
+import { ALLOW_LOOPBACK } from '../support/subscriber.js';
 import type { Watched } from './measure.js';
 import type { BenchServers, Defer, Peer } from './suite.js';
 
@@ -28,15 +29,18 @@ export function peerReceiver({ name, url, pid }: Peer, { brokerPid }: BenchServe
   return { name, url: new URL(url), pids: pid ? [pid] : [], others: { broker: brokerPid } };
 }
 
-/** `hooklog start` with these services, or all, and one source named `notes`. */
+/** `hooklog start` with these services, or all, and the sources `notes` and `anynote`. */
 export async function hooklogReceiver(
   services: string[],
   { secret, servers, defer }: Setting,
 ): Promise<Receiver & { deployment: Deployment }> {
   const deployment = new Deployment({
     servers,
-    sources: { notes: 'notes' },
-    env: { HOOKLOG_SOURCE_NOTES_SECRET: secret, HOOKLOG_SCHEMA_REGISTRY_URL: servers?.registryUrl },
+    env: {
+      ...ALLOW_LOOPBACK,
+      HOOKLOG_SOURCE_NOTES_SECRET: secret,
+      HOOKLOG_SCHEMA_REGISTRY_URL: servers?.registryUrl,
+    },
   });
   defer(() => deployment.close());
   const instance = await deployment.start(services);
@@ -56,30 +60,41 @@ export async function plainReceiver(
   { secret, servers, defer }: Required<Setting>,
 ): Promise<Receiver> {
   if (!servers.registryUrl) throw new Error('The baseline needs a schema registry: set TEST_REGISTRY_URL');
-  const [topic, port] = [`${like.namespace}.plain`, await freePort()];
+  const topic = `${like.namespace}.plain`;
   await copyTopic(servers, like.topic, topic);
   const schemas = readdirSync(join(ROOT, 'schemas')).filter((name) => name.endsWith('.avsc'));
-  const child = startChild(process.execPath, [join(ROOT, 'test/bench/plain-ingest.js')], {
-    env: {
-      ...process.env,
-      BROKERS: servers.kafkaBrokers,
-      REGISTRY_URL: servers.registryUrl,
-      TOPIC: topic,
-      SCHEMA_FILE: join(ROOT, 'schemas', schemas.sort().at(-1)!),
-      SECRET: secret,
-      PORT: String(port),
-    },
-  });
-  defer(() => child.end('SIGKILL'));
-  const url = new URL(`http://127.0.0.1:${port}/webhooks/notes`);
-  await child.until('the baseline to listen', async () => (await fetch(new URL('/readyz', url))).ok);
+  const env = {
+    BROKERS: servers.kafkaBrokers,
+    REGISTRY_URL: servers.registryUrl,
+    TOPIC: topic,
+    SCHEMA_FILE: join(ROOT, 'schemas', schemas.sort().at(-1)!),
+    SECRET: secret,
+  };
   return {
     name: 'plain baseline, Kafka',
-    url,
-    pids: [child.pid],
+    ...(await startScript('plain-ingest.js', env, defer)),
     others: { broker: servers.brokerPid },
     scan: (onRecord) => scanTopic(servers, topic, onRecord),
   };
+}
+
+/** What no ingest on Fastify can pass. */
+export async function ceilingReceiver({ secret, defer }: Setting): Promise<Receiver> {
+  return {
+    name: 'ceiling, storing nothing',
+    ...(await startScript('ceiling-ingest.js', { SECRET: secret }, defer)),
+  };
+}
+
+async function startScript(file: string, env: object, defer: Defer): Promise<Pick<Receiver, 'url' | 'pids'>> {
+  const port = await freePort();
+  const child = startChild(process.execPath, [join(ROOT, 'test/bench', file)], {
+    env: { ...process.env, ...env, PORT: String(port) },
+  });
+  defer(() => child.end('SIGKILL'));
+  const url = new URL(`http://127.0.0.1:${port}/webhooks/notes`);
+  await child.until(`${file} to listen`, async () => (await fetch(new URL('/readyz', url))).ok);
+  return { url, pids: [child.pid] };
 }
 
 /** Makes an empty topic with another's partitions, replication and settings. */

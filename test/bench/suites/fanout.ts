@@ -8,13 +8,14 @@ import type { Api } from '../../support/api.js';
 import { Deployment } from '../../support/deployment.js';
 import { ALLOW_LOOPBACK } from '../../support/subscriber.js';
 import { waitFor } from '../../support/wait.js';
-import { noteEvents, take, type BenchEvent } from '../bodies.js';
+import { BODY_SIZES, noteEvents, SIZES, take, type BenchEvent, type Size } from '../bodies.js';
 import { latencyFigures, sendLoad, serialise, signedRequests } from '../load.js';
 import { compare, measure, RATE, type Watched } from '../measure.js';
 import { withCleanUp, type BenchServers, type Context, type Defer, type Peer, type Table } from '../suite.js';
 
 const SUBSCRIBERS = 10;
 const IN_FLIGHT = 32;
+const EVENTS_A_ROUND = { '300 B': 5000, '1 KB': 10_000, '8 KB': 3000, '256 KB': 200 };
 const BARE = 'bare signed undici loop';
 
 interface Sink {
@@ -166,9 +167,10 @@ async function race(
   { context, sink }: Rig,
   contenders: Contender[],
   subscribers: number,
+  size: Size = '1 KB',
 ): Promise<Table['rows']> {
-  const stream = noteEvents(1024);
-  const events = context.scaled(10_000);
+  const stream = noteEvents(BODY_SIZES[size]);
+  const events = context.scaled(EVENTS_A_ROUND[size]);
   const rows = await compare({
     rounds: context.rounds,
     contenders,
@@ -187,13 +189,18 @@ async function race(
   return rows;
 }
 
-async function throughput(rig: Rig, servers: BenchServers | undefined): Promise<Omit<Table, 'title'>> {
+async function throughput(
+  rig: Rig,
+  servers: BenchServers | undefined,
+  size: Size,
+): Promise<Omit<Table, 'title'>> {
   const { peers } = rig.context;
   const own = await hooklog(rig, servers);
   await own.addSubscribers(SUBSCRIBERS);
-  const outposts = peers.filter(({ name }) => servers && name === 'outpost');
+  const outposts = peers.filter(({ name }) => servers && size === '1 KB' && name === 'outpost');
   const outside = await Promise.all(outposts.map((peer) => outpost(rig, peer)));
-  const rows = await race(rig, [own, bareLoop(rig), ...outside], SUBSCRIBERS);
+  const rows = await race(rig, [own, bareLoop(rig), ...outside], SUBSCRIBERS, size);
+  if (size !== '1 KB') return { rows };
   const times = (name: string, atLeast: number) => ({
     what: `times the rate of ${name}`,
     value: rows[own.name]![RATE]! / rows[name]![RATE]!,
@@ -242,11 +249,16 @@ async function latency(rig: Rig, servers: BenchServers | undefined): Promise<Omi
   return { rows, targets: [{ what: 'p99 ms', value: rows[own.name]!['p99 ms'], under: 100 }] };
 }
 
-const CASES = [
-  ['1 KB to 10 subscribers, counted in deliveries', throughput],
+type Case = [what: string, run: typeof latency];
+
+const CASES: Case[] = [
+  ...SIZES.map((size): Case => [
+    `${size} to 10 subscribers, counted in deliveries`,
+    (rig, servers) => throughput(rig, servers, size),
+  ]),
   ['beside a subscriber that hangs on a backlog of 100,000', isolation],
   ['from the 200 to the subscriber, 100 a second', latency],
-] as const;
+];
 
 /** Ingest and fan-out together, with every attempt recorded. */
 export default async function* fanout(context: Context): AsyncIterable<Table> {

@@ -75,7 +75,7 @@ async function runCase(backEnd: BackEnd, context: Context, defer: Defer): Promis
   const worst = Math.max(...Object.values(rows).map((row) => row[P99]!));
   return {
     rows,
-    targets: [{ what: `the worst ${P99}, at ${count.toLocaleString('en')} events`, value: worst, under: 20 }],
+    targets: [{ what: `the worst ${P99}, at ${count.toLocaleString('en')} events`, value: worst, under: 10 }],
   };
 }
 

@@ -1,13 +1,19 @@
 import { crc32 } from 'node:zlib';
 import { decodeRecord } from '../../support/log.js';
-import { BODY_SIZES, noteEvents, take } from '../bodies.js';
+import { BODY_SIZES, noteEvents, take, type Size } from '../bodies.js';
 import { latencyFigures, sendLoad, signedRequests } from '../load.js';
 import { compare, measure, PEAK_RSS, RATE } from '../measure.js';
-import { hooklogReceiver, peerReceiver, plainReceiver, type Receiver } from '../receivers.js';
+import {
+  ceilingReceiver,
+  hooklogReceiver,
+  peerReceiver,
+  plainReceiver,
+  type Receiver,
+} from '../receivers.js';
 import { type Context, type Defer, type Table, type Target, withCleanUp } from '../suite.js';
 
 interface Case {
-  size: keyof typeof BODY_SIZES;
+  size: Size;
   /** In each round. */
   events: number;
   rate?: number;
@@ -41,7 +47,7 @@ async function runCase(each: Case, context: Context, defer: Defer): Promise<Omit
   const embedded = await hooklogReceiver(['ingest'], { secret, defer });
   const plain = await plainReceiver(kafka.deployment, { secret, servers, defer });
   const peers = context.peers.map((peer) => peerReceiver(peer, servers));
-  const contenders = [kafka, embedded, plain, ...peers];
+  const contenders = [kafka, embedded, plain, ...peers, await ceilingReceiver({ secret, defer })];
 
   const stream = noteEvents(BODY_SIZES[each.size], { seed: String(each.rate) });
   const acknowledged = new Map<string, number>();

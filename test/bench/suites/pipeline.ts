@@ -1,5 +1,5 @@
 import { waitFor } from '../../support/wait.js';
-import { BODY_SIZES, noteEvents, take, type BenchEvent } from '../bodies.js';
+import { BODY_SIZES, noteEvents, SIZES, take, type BenchEvent } from '../bodies.js';
 import { sendLoad, signedRequests } from '../load.js';
 import { compare, percentile, RATE } from '../measure.js';
 import { withCleanUp, type Context, type Figures, type Table } from '../suite.js';
@@ -14,12 +14,12 @@ const READABLE = '200 to readable p99 ms';
 /** Every service in one process: the rate that a user really gets, and the latencies at half of it. */
 export default async function* pipeline(context: Context): AsyncIterable<Table> {
   for (const backEnd of BACK_ENDS) {
-    for (const [size, bytes] of Object.entries(BODY_SIZES) as [keyof typeof BODY_SIZES, number][]) {
+    for (const size of SIZES) {
       const title = `Every service running, ${size}, ${backEnd}`;
       if (!context.wants(title)) continue;
       yield withCleanUp(async (defer): Promise<Table> => {
         const hooklog = await wholeHooklog(backEnd, context, defer);
-        const stream = noteEvents(bytes);
+        const stream = noteEvents(BODY_SIZES[size]);
         const rounds = (name: string, count: number, run: (events: BenchEvent[]) => Promise<Figures>) =>
           compare({
             rounds: context.rounds,

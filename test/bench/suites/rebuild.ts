@@ -1,52 +1,61 @@
 import { NOTE_PROJECTIONS } from '../../support/api.js';
 import { scanLog, type RawRecord } from '../../support/log.js';
 import { waitFor } from '../../support/wait.js';
-import { BODY_SIZES, noteEvents, take } from '../bodies.js';
+import { BODY_SIZES, noteEvents, SIZES, take, type Size } from '../bodies.js';
 import { compare, measure, RATE } from '../measure.js';
 import { plainConsumer } from '../plain-consumer.js';
-import { withCleanUp, type Context, type Table } from '../suite.js';
-import { BACK_ENDS, wholeHooklog } from '../whole.js';
+import { withCleanUp, type Context, type Defer, type Table } from '../suite.js';
+import { BACK_ENDS, wholeHooklog, type BackEnd } from '../whole.js';
 
-const EVENTS = 100_000;
-const BASELINE_EVENTS = 3000;
-const BASELINE = 'one transaction an event';
+const EVENTS = { '300 B': 100_000, '1 KB': 100_000, '8 KB': 15_000, '256 KB': 500 };
+const BASELINE = { name: 'one transaction an event', batch: 1, share: 0.03 };
+/** Shows how much of the baseline's time its transactions take, which is all that batching can win. */
+const BATCHED = { name: 'the same, 2,000 events a transaction', batch: 2000, share: 0.3 };
 
 /** From the request to the swap, for each projection, beside a plain consumer that keeps the same note copy. */
 export default async function* rebuild(context: Context): AsyncIterable<Table> {
   for (const backEnd of BACK_ENDS) {
-    const title = `Rebuild, 1 KB, ${backEnd}`;
-    if (!context.wants(title)) continue;
-    yield withCleanUp(async (defer): Promise<Table> => {
-      const hooklog = await wholeHooklog(backEnd, context, defer);
-      const { api, deployment } = hooklog;
-      const events = context.scaled(EVENTS);
-      await hooklog.absorb(take(noteEvents(BODY_SIZES['1 KB']), events));
-      const records: RawRecord[] = [];
-      await scanLog(
-        deployment,
-        (record) => records.length < context.scaled(BASELINE_EVENTS) && records.push(record),
-      );
-      const plain = await plainConsumer(deployment, defer);
-
-      async function rebuilt(name: string): Promise<void> {
-        const { generation } = await api.post<{ generation: number }>(`/projections/${name}/rebuild`);
-        await waitFor('the swap', async () => (await api.consumer(name))?.generation === generation);
-      }
-      const rows = await compare({
-        rounds: context.rounds,
-        contenders: [...NOTE_PROJECTIONS, BASELINE].map((name) => ({ name })),
-        prepare: () => undefined,
-        run: ({ name }) =>
-          name === BASELINE
-            ? measure(records.length, { pids: [] }, () => plain(records))
-            : measure(events, hooklog, () => rebuilt(name)),
-      });
-      await api.note(events);
-      const value = rows.notes![RATE]! / rows[BASELINE]![RATE]!;
-      const targets = [
-        { what: `notes, times ${BASELINE}`, value, atLeast: backEnd === 'embedded' ? 15 : 10 },
-      ];
-      return { title, rows, targets };
-    });
+    for (const size of SIZES) {
+      const title = `Rebuild, ${size}, ${backEnd}`;
+      if (!context.wants(title)) continue;
+      const rows = await withCleanUp((defer) => runCase(backEnd, size, context, defer));
+      const value = rows.notes![RATE]! / rows[BASELINE.name]![RATE]!;
+      const atLeast = backEnd === 'embedded' ? 15 : 10;
+      const targets = size === '1 KB' ? [{ what: `notes, times ${BASELINE.name}`, value, atLeast }] : [];
+      yield { title, rows, targets };
+    }
   }
+}
+
+async function runCase(backEnd: BackEnd, size: Size, context: Context, defer: Defer): Promise<Table['rows']> {
+  const hooklog = await wholeHooklog(backEnd, context, defer);
+  const { api, deployment } = hooklog;
+  const events = context.scaled(EVENTS[size]);
+  await hooklog.absorb(take(noteEvents(BODY_SIZES[size]), events));
+  const records: RawRecord[] = [];
+  await scanLog(deployment, (record) => records.length < events * BATCHED.share && records.push(record));
+  const plain = await plainConsumer(deployment, defer);
+
+  async function rebuilt(name: string): Promise<void> {
+    const { generation } = await api.post<{ generation: number }>(`/projections/${name}/rebuild`);
+    await waitFor('the swap', async () => (await api.consumer(name))?.generation === generation);
+  }
+  const projections = NOTE_PROJECTIONS.map((name) => ({
+    name,
+    run: () => measure(events, hooklog, () => rebuilt(name)),
+  }));
+  const baselines = (backEnd === 'embedded' ? [BASELINE, BATCHED] : [BASELINE]).map(
+    ({ name, batch, share }) => {
+      const given = records.slice(0, Math.ceil(events * share));
+      return { name, run: () => measure(given.length, { pids: [] }, () => plain(given, batch)) };
+    },
+  );
+  const rows = await compare({
+    rounds: context.rounds,
+    contenders: [...projections, ...baselines],
+    prepare: () => undefined,
+    run: ({ run }) => run(),
+  });
+  await api.note(events);
+  return rows;
 }

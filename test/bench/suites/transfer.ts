@@ -1,14 +1,21 @@
-import { rmSync } from 'node:fs';
+import { mkdtemp, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { filesWritten, query } from '../../sink/parquet.js';
 import { Deployment } from '../../support/deployment.js';
-import { noteEvents } from '../bodies.js';
+import { BODY_SIZES, noteEvents, SIZES, type Size } from '../bodies.js';
 import { LONGEST_RUN_MS, transfer, writeExport } from '../export-file.js';
 import { compare, CPU, cpuMicroseconds, PEAK_RSS, peakRssMegabytes, RATE } from '../measure.js';
 import { withCleanUp, type Context, type Figures, type Table, type Target } from '../suite.js';
+import { BACK_ENDS, type BackEnd } from '../whole.js';
 
-const EVENTS = 500_000;
-const TITLE = 'Import, sink and export, 1 KB, embedded';
+const EVENTS = { '300 B': 200_000, '1 KB': 500_000, '8 KB': 30_000, '256 KB': 1000 };
+
+interface Case {
+  backEnd: BackEnd;
+  size: Size;
+  count: number;
+}
 
 function figures(count: number, start: number, cpu: number | undefined, peak: number | undefined): Figures {
   return {
@@ -52,16 +59,18 @@ async function timeSink(hooklog: Deployment, count: number): Promise<Figures> {
       throw new Error(`${dataset} has ${JSON.stringify(found)} for ${count} events`);
     }
   }
-  rmSync(lake, { recursive: true });
+  await rm(lake, { recursive: true });
   return result;
 }
 
-function runAt(count: number, { rounds }: Context): Promise<Record<string, Figures>> {
+function runAt({ backEnd, size, count }: Case, context: Context): Promise<Record<string, Figures>> {
   return withCleanUp(async (defer) => {
-    const hooklog = new Deployment();
-    defer(() => hooklog.close());
-    const [input, output] = [join(hooklog.dir, 'in.jsonl'), join(hooklog.dir, 'out.jsonl')];
-    const bodies = noteEvents(1024);
+    const servers = backEnd === 'embedded' ? undefined : await context.servers();
+    let hooklog = new Deployment({ servers });
+    const folder = await mkdtemp(join(tmpdir(), 'hooklog-'));
+    defer(() => Promise.all([hooklog.close(), rm(folder, { recursive: true })]));
+    const [input, output] = [join(folder, 'in.jsonl'), join(folder, 'out.jsonl')];
+    const bodies = noteEvents(BODY_SIZES[size]);
     await writeExport(input, count, (n) => {
       const names = { type: 'note.created', key: `upload ${Math.floor(n / 77)}` };
       return {
@@ -75,12 +84,13 @@ function runAt(count: number, { rounds }: Context): Promise<Record<string, Figur
 
     // The first consumer to read a record also indexes it. In a running hooklog, all share that work.
     const fresh = async (): Promise<Figures> => {
-      rmSync(hooklog.dataDir, { recursive: true, force: true });
+      await hooklog.close();
+      hooklog = new Deployment({ servers });
       return timeCommand(hooklog, ['import', input], count);
     };
     const runs = (each: Record<string, () => Promise<Figures>>) =>
       compare({
-        rounds,
+        rounds: context.rounds,
         contenders: Object.entries(each).map(([name, run]) => ({ name, run })),
         prepare: () => undefined,
         run: ({ run }) => run(),
@@ -96,13 +106,10 @@ function runAt(count: number, { rounds }: Context): Promise<Record<string, Figur
   });
 }
 
-/** Each as a user runs it, start-up included, and again at a quarter of the size to compare memory. */
-export default async function* transferSuite(context: Context): AsyncIterable<Table> {
-  if (!context.wants(TITLE)) return;
-  const count = context.scaled(EVENTS);
-  const small = await runAt(Math.ceil(count / 4), { ...context, rounds: 1 });
-  const rows = await runAt(count, context);
-  const targets = ['import', 'sink', 'export'].flatMap((name): Target[] => {
+/** Runs the case again at a quarter of the size, to compare memory. */
+async function targetsFor(rows: Table['rows'], each: Case, context: Context): Promise<Target[]> {
+  const small = await runAt({ ...each, count: Math.ceil(each.count / 4) }, { ...context, rounds: 1 });
+  return ['import', 'sink', 'export'].flatMap((name): Target[] => {
     const [peak, smallPeak] = [rows[name]![PEAK_RSS], small[name]![PEAK_RSS]];
     return [
       { what: `${name}, ${RATE}`, value: rows[name]![RATE], atLeast: 50_000 },
@@ -113,5 +120,18 @@ export default async function* transferSuite(context: Context): AsyncIterable<Ta
       },
     ];
   });
-  yield { title: `${TITLE}, ${count.toLocaleString('en')} events`, rows, targets };
+}
+
+/** Each as a user runs it, start-up included. */
+export default async function* transferSuite(context: Context): AsyncIterable<Table> {
+  for (const backEnd of BACK_ENDS) {
+    for (const size of SIZES) {
+      const each = { backEnd, size, count: context.scaled(EVENTS[size]) };
+      const title = `Import, sink and export, ${size}, ${backEnd}, ${each.count.toLocaleString('en')} events`;
+      if (!context.wants(title)) continue;
+      const rows = await runAt(each, context);
+      const hasTargets = backEnd === 'embedded' && size === '1 KB';
+      yield { title, rows, targets: hasTargets ? await targetsFor(rows, each, context) : [] };
+    }
+  }
 }
