@@ -1,7 +1,9 @@
 import { Refusal, type RefusalKind } from './errors.js';
 import { parseInstant } from './providers/json.js';
 
-export const DAY_MS = 86_400_000;
+export const MINUTE_MS = 60_000;
+export const HOUR_MS = 60 * MINUTE_MS;
+export const DAY_MS = 24 * HOUR_MS;
 const YEAR_10000 = Date.UTC(10_000, 0);
 
 /** Unix milliseconds as the API shows them. */

@@ -1,5 +1,5 @@
 import { OperatorError } from '../errors.js';
-import { isProviderKind, providers } from '../providers/kinds.js';
+import { isProviderKind, PROVIDER_KINDS, providers } from '../providers/kinds.js';
 import type { ProviderKind } from '../providers/provider.js';
 import { integer, oneOf, url } from './parsers.js';
 import type { Settings } from './settings.js';
@@ -22,7 +22,6 @@ export interface Source {
   maxSubscriptions: number | undefined;
 }
 
-const KINDS = Object.keys(providers).filter(isProviderKind);
 const SOURCE_SETTING = /^SOURCE_(.+?)_(SECRET|KIND|AUTH_HEADER|API_URL|API_TOKEN|MAX_SUBSCRIPTIONS)(_FILE)?$/;
 
 function authHeader(text: string): AuthHeader {
@@ -34,7 +33,8 @@ function authHeader(text: string): AuthHeader {
 function readSource(settings: Settings, spelled: string): Source | undefined {
   const setting = (suffix: string): string => `SOURCE_${spelled}_${suffix}`;
   const name = spelled.toLowerCase();
-  const kind = settings.get(setting('KIND'), oneOf(KINDS)) ?? (isProviderKind(name) ? name : undefined);
+  const kind =
+    settings.get(setting('KIND'), oneOf(PROVIDER_KINDS)) ?? (isProviderKind(name) ? name : undefined);
   const secrets = settings.secret(setting('SECRET'), (text) =>
     text.split(/\s+/).map((secret) => {
       const fault = kind && providers[kind].secretFault(secret);
@@ -58,7 +58,7 @@ function readSource(settings: Settings, spelled: string): Source | undefined {
   if (!settings.isSet(setting('SECRET')))
     settings.fault(setting('SECRET'), `must be set to declare source ${name}`);
   if (!kind && !settings.isSet(setting('KIND'))) {
-    settings.fault(setting('KIND'), `must be set to one of ${KINDS.join(', ')}`);
+    settings.fault(setting('KIND'), `must be set to one of ${PROVIDER_KINDS.join(', ')}`);
   }
   return kind && secrets && { name, kind, secrets, ...rest };
 }

@@ -1,9 +1,9 @@
 import sql, { raw } from 'sql-template-tag';
 import type { Queries, Transaction } from '../store/store.js';
+import { DAY_MS, MINUTE_MS } from '../time.js';
 import { activity, type ActivityRow, type EventRow } from './tables.js';
 
-const MINUTE_MS = 60_000;
-const KEPT_MS = 31 * 24 * 60 * MINUTE_MS;
+const KEPT_MS = 31 * DAY_MS;
 
 /** How many of something a source had in the step that begins at `at`. */
 export interface Tally {

@@ -38,6 +38,20 @@ export async function findEvent(db: Queries, source: string, id: string): Promis
   return rows.find((row) => row.source === source && row.id === id);
 }
 
+/** What tells an event from every other. */
+export function nameOf({ source, id }: Pick<EventRow, 'source' | 'id'>): string {
+  return `${source} ${id}`;
+}
+
+/** The index's rows that have the hash of any of these ids, by name. */
+export async function firstsOf(
+  db: Queries,
+  wanted: readonly { id: string }[],
+): Promise<Map<string, EventRow>> {
+  const hashes = wanted.map(({ id }) => ({ id_hash: textHash(id) }));
+  return new Map((await db.find(events, hashes)).map((row) => [nameOf(row), row]));
+}
+
 export function toRow(event: LoggedEvent): EventRow {
   return {
     received_at: event.receivedAt,
@@ -90,9 +104,7 @@ async function extend(tx: Transaction, parts: FirstCopies[]): Promise<void> {
     .filter(({ partition, offset }) => offset >= progress.next(partition));
   const rows = arrived.map(toRow);
 
-  const nameOf = ({ source, id }: EventRow): string => `${source} ${id}`;
-  const hashes = rows.map(({ id_hash }) => ({ id_hash }));
-  const firsts = new Map((await tx.find(events, hashes)).map((row) => [nameOf(row), row]));
+  const firsts = await firstsOf(tx, rows);
   const fresh: EventRow[] = [];
   const copies: DuplicateRow[] = [];
   for (const row of rows) {

@@ -102,6 +102,21 @@ export function noteFact(event: Remembering): NoteFact | undefined {
   return fact;
 }
 
+/** For callers to whom an event that is a dead letter to the folds simply names no note. */
+export function readableFact(event: NoteEvent): NoteFact | undefined {
+  try {
+    return noteFact(event);
+  } catch {
+    return undefined;
+  }
+}
+
+/** The notes that a fact names, each with the title that it gives. */
+export function titledIn(fact: NoteFact): NotesJudged['items'] {
+  if (fact.kind === 'created') return [{ id: fact.id, title: fact.text.title }];
+  return fact.kind === 'verdict' ? fact.items : fact.ids.map((id) => ({ id, title: null }));
+}
+
 function parse(event: NoteEvent): NoteFact {
   const { timestamp, data } = parseBody(event.body);
   if (event.type === '') throw new Error('the body has no type');

@@ -1,6 +1,6 @@
 import type { Event } from '../log/event.js';
 import { fieldsOf, isObject, type JsonObject } from './json.js';
-import { noteFact } from './note-facts.js';
+import { readableFact } from './note-facts.js';
 import { partMarker } from './part-marker.js';
 
 /** Any other field of a deleted note is dropped, since one that is new to us may hold its text too. */
@@ -10,12 +10,8 @@ const ONLY_NUMBERS = /^\([\d\s/,p.–-]+\)\s*$/;
 
 /** The notes that an event deletes, as the folds see it. */
 export function deletedIn(event: Event): number[] {
-  try {
-    const fact = event.type === 'note.deleted' ? noteFact(event) : undefined;
-    return fact?.kind === 'deleted' ? fact.ids : [];
-  } catch {
-    return [];
-  }
+  const fact = event.type === 'note.deleted' ? readableFact(event) : undefined;
+  return fact?.kind === 'deleted' ? fact.ids : [];
 }
 
 /** The marker stays, since it still tells how many parts the upload has. */

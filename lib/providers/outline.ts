@@ -1,6 +1,6 @@
 import type { Event } from '../log/event.js';
 import { fieldsOf, parseInstant } from './json.js';
-import { noteFact, type NoteFact } from './note-facts.js';
+import { readableFact, type NoteFact } from './note-facts.js';
 import { idIn } from './page-facts.js';
 
 /** What analytics want to know of any event. Null stands for what it does not say. */
@@ -10,14 +10,6 @@ export interface Outline {
   workspaceId: string | null;
   actorId: string | null;
   notes: NoteFact | undefined;
-}
-
-function readableFact(event: Event): NoteFact | undefined {
-  try {
-    return noteFact(event);
-  } catch {
-    return undefined;
-  }
 }
 
 /** Never fails: an event that is a dead letter to the folds is still an event, though it names no note. */

@@ -1,8 +1,9 @@
 import type { Bounds, Position } from '../log/event-log.js';
+import { DAY_MS } from '../time.js';
 import { Refusals } from './refusals.js';
 
 /** How long a rejected request is kept. */
-export const KEEP_MS = 7 * 24 * 60 * 60 * 1000;
+export const KEEP_MS = 7 * DAY_MS;
 
 /** The least that a request counts for against the size cap, which thereby bounds their number too. */
 const LEAST_CHARGE_BYTES = 1024;

@@ -1,6 +1,6 @@
 import { request, type Dispatcher } from 'undici';
 import type { Config } from '../../lib/config/config.js';
-import { secretsFile } from '../../lib/config/load.js';
+import { loadConfig, secretsFile } from '../../lib/config/load.js';
 import { describeError, OperatorError } from '../../lib/errors.js';
 import type { Page } from '../../lib/store/paging.js';
 
@@ -67,4 +67,9 @@ export class ApiClient {
     const message = detail ?? `${adminUrl} answered ${answer.statusCode}; is it hooklog's API?`;
     throw answer.statusCode === 503 ? new ApiUnavailable(message) : new OperatorError(message);
   }
+}
+
+/** The hooklog that the settings name. */
+export function connect(): ApiClient {
+  return new ApiClient(loadConfig());
 }

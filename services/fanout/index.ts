@@ -7,7 +7,7 @@ import { startConsumer } from '../../lib/consumer/run.js';
 import { OperatorError } from '../../lib/errors.js';
 import type { Service, ServiceContext } from '../../lib/service.js';
 import type { Store } from '../../lib/store/store.js';
-import { DAY_MS } from '../../lib/time.js';
+import { DAY_MS, HOUR_MS } from '../../lib/time.js';
 import { Worker } from './delivery/worker.js';
 import { dispatcher } from './dispatcher.js';
 import { Guard } from './guard.js';
@@ -25,7 +25,7 @@ export { SUBSCRIPTION_STATUSES, subscriptionOfToken, type Subscription } from '.
 export { exportSubscriptions, importSubscriptions } from './subscriptions/transfer.js';
 export { DELIVERY_STATUSES, REPLAY_STATES } from './tables.js';
 
-const PRUNE_EVERY_MS = 3_600_000;
+const PRUNE_EVERY_MS = HOUR_MS;
 const CLEAR_EVERY_MS = 5000;
 
 /** Makes the tables, so that the API can take subscriptions before the service has run. */

@@ -1,10 +1,10 @@
 import { senderRules } from '../../lib/providers/outbound.js';
-import { retryAfterMs } from '../../lib/time.js';
+import { HOUR_MS, retryAfterMs } from '../../lib/time.js';
 import type { DeliveryStatus, SubscriptionRow } from './tables.js';
 
 const JITTER = 0.1;
 const SNIPPET_LENGTH = 512;
-const LONGEST_RETRY_AFTER_MS = 3 * 3_600_000;
+const LONGEST_RETRY_AFTER_MS = 3 * HOUR_MS;
 
 /** What came of one request. */
 export interface Attempt {

@@ -1,11 +1,12 @@
 import type { Source } from '../../lib/config/sources.js';
 import { Quarantine } from '../../lib/quarantine/quarantine.js';
 import type { ServiceContext } from '../../lib/service.js';
+import { HOUR_MS } from '../../lib/time.js';
 import { Keeper } from './keeper.js';
 import type { Outcome } from './outcomes.js';
 import { RefusalCounter } from './refusal-counter.js';
 
-const TRIM_EVERY_MS = 60 * 60 * 1000;
+const TRIM_EVERY_MS = HOUR_MS;
 
 export interface Keepers {
   /** Undefined when the quarantine is turned off. */

@@ -2,13 +2,13 @@ import { randomBytes } from 'node:crypto';
 import { within } from '../../lib/async/deadline.js';
 import type { Quarantine } from '../../lib/quarantine/quarantine.js';
 import type { RefusalCount } from '../../lib/quarantine/refusals.js';
+import { HOUR_MS, MINUTE_MS } from '../../lib/time.js';
 import { OUTCOMES, type Outcome } from './outcomes.js';
 
-const MINUTE_MS = 60_000;
 const REPORT_EVERY_MS = 10_000;
 const LAST_REPORT_MS = 2000;
 /** While the quarantine is away, older counts are given up. */
-const HELD_MS = 60 * MINUTE_MS;
+const HELD_MS = HOUR_MS;
 
 /**
  * Counts one source's 4xx answers in the quarantine's log, where the API can see them whichever process gave

@@ -1,5 +1,5 @@
 import type { Event } from '../../lib/log/event.js';
-import type { NoteFact } from '../../lib/providers/note-facts.js';
+import { titledIn, type NoteFact } from '../../lib/providers/note-facts.js';
 import { outline } from '../../lib/providers/outline.js';
 import { partMarker } from '../../lib/providers/part-marker.js';
 import { DAY_MS, isoTime } from '../../lib/time.js';
@@ -79,9 +79,8 @@ function noteRows({ id: eventId, type }: Event, fact: NoteFact, at: number | nul
     return bodies ? [...values, title, text?.summary ?? null, text?.content ?? null] : values;
   };
   if (fact.kind === 'created') return [row(fact.id, fact.text.title)];
-  const titles = fact.kind === 'verdict' ? fact.items : fact.ids.map((id) => ({ id, title: null }));
   // An event that names a note twice still has one row for it.
-  const named = new Map(titles.map(({ id, title }) => [id, title]));
+  const named = new Map(titledIn(fact).map(({ id, title }) => [id, title]));
   return [...named].map(([id, title], index) => row(id, title, index));
 }
 

@@ -2,8 +2,8 @@ import { open } from 'node:fs/promises';
 import { crc32 } from 'node:zlib';
 import { groupBy } from '../../lib/collections.js';
 import type { Runtime } from '../../lib/consumer/consumer.js';
-import { textHash } from '../../lib/consumer/event-index.js';
-import { duplicates, events, type EventRow } from '../../lib/consumer/tables.js';
+import { firstsOf, nameOf } from '../../lib/consumer/event-index.js';
+import { duplicates, type EventRow } from '../../lib/consumer/tables.js';
 import { describeError, OperatorError } from '../../lib/errors.js';
 import type { Event } from '../../lib/log/event.js';
 import type { ServiceContext } from '../../lib/service.js';
@@ -25,14 +25,8 @@ export interface Imported {
 /** Later copies are gathered from all over the file, and appended this many bytes at a time. */
 const GATHERED_BYTES = 4 * 1024 * 1024;
 
-const nameOf = ({ source, id }: Event | EventRow): string => `${source} ${id}`;
 const differs = ({ body }: Event, first: EventRow): boolean =>
   body.length !== first.size || crc32(body) !== first.body_crc;
-
-async function firstsOf(db: Queries, batch: Event[]): Promise<Map<string, EventRow>> {
-  const hashes = [...new Set(batch.map(({ id }) => textHash(id)))].map((id_hash) => ({ id_hash }));
-  return new Map((await db.find(events, hashes)).map((row) => [nameOf(row), row]));
-}
 
 /** Leaves out the later copies that the index has. It tells them by their time, and by whether they differ. */
 async function unknownCopies(db: Queries, batch: Event[]): Promise<Event[]> {

@@ -1,10 +1,10 @@
+import { retryFor } from '../../lib/async/retry.js';
 import { sum } from '../../lib/collections.js';
 import type { Runtime } from '../../lib/consumer/consumer.js';
 import { firstCopies, loadIndexProgress } from '../../lib/consumer/event-index.js';
 import { describeGap, gapsIn } from '../../lib/consumer/gaps.js';
 import { OperatorError, Unavailable } from '../../lib/errors.js';
 import type { EventLog, Range, Slice } from '../../lib/log/event-log.js';
-import { retryFor } from '../../lib/async/retry.js';
 
 const NEW_LEADER_MS = 10_000;
 

@@ -1,4 +1,5 @@
 import type { ITopicConfig } from 'kafkajs';
+import { HOUR_MS } from '../../time.js';
 import { RECORD_OVERHEAD_BYTES } from '../event-log.js';
 
 export interface TopicNeeds {
@@ -11,7 +12,7 @@ export interface TopicNeeds {
 
 const PARTITIONS = 12;
 /** Kafka deletes whole segments, so this is how long a record can outstay its retention. */
-const SEGMENT_MS = 60 * 60 * 1000;
+const SEGMENT_MS = HOUR_MS;
 
 export function newTopic(needs: TopicNeeds, brokers: number): ITopicConfig {
   const replicationFactor = Math.min(brokers, 3);

@@ -2,11 +2,10 @@ import { Type } from '@sinclair/typebox';
 import { within } from '../../../lib/async/deadline.js';
 import { groupBy, sum } from '../../../lib/collections.js';
 import { eventsOverTime, type Tally } from '../../../lib/consumer/activity.js';
-import { isoTime } from '../../../lib/time.js';
+import { isoTime, MINUTE_MS } from '../../../lib/time.js';
 import type { Api, ApiContext } from '../context.js';
 import { listOf, nullable, oneOf, Time } from '../shapes.js';
 
-const MINUTE_MS = 60_000;
 const RECENT_MS = 15 * MINUTE_MS;
 const READ_MS = 2500;
 

@@ -2,6 +2,7 @@ import { Type, type TObject } from '@sinclair/typebox';
 import type { FastifyRequest } from 'fastify';
 import { Refusal } from '../../../lib/errors.js';
 import { isObject } from '../../../lib/providers/json.js';
+import { PROVIDER_KINDS } from '../../../lib/providers/kinds.js';
 import { SUBSCRIPTION_STATUSES, type Rule } from '../../fanout/index.js';
 import { nullable, oneOf, Time } from '../shapes.js';
 
@@ -16,7 +17,7 @@ export const Rules = Type.Unsafe<Rule[]>({
   description: 'Types, prefixes such as `note.*`, `*`, or `{"type": ..., "where": {"data.status": "ready"}}`',
 });
 
-export const Kind = oneOf(['notes', 'anynote', 'standard']);
+export const Kind = oneOf(PROVIDER_KINDS);
 
 export const HeaderName = Type.String({ pattern: "^[\\w!#$%&'*+.^`|~-]+$", maxLength: 256 });
 

@@ -1,15 +1,15 @@
 import { pipeline } from 'node:stream/promises';
 import { setTimeout } from 'node:timers/promises';
-import { loadConfig } from '../../../lib/config/load.js';
 import { OperatorError } from '../../../lib/errors.js';
+import { DAY_MS, HOUR_MS, MINUTE_MS } from '../../../lib/time.js';
 import type { EventDelivery } from '../../fanout/index.js';
 import type { EventDetail, EventSummary, Filter, Tail } from '../../history/index.js';
-import { ApiClient, ApiUnavailable } from '../api-client.js';
+import { ApiUnavailable, connect, type ApiClient } from '../api-client.js';
 import { stopRequested } from '../host/signals.js';
 import { counted, print, printJson, printTable, warn, type Printing } from '../output.js';
 
 const POLL_MS = 500;
-const UNIT_MS: Record<string, number> = { s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
+const UNIT_MS: Record<string, number> = { s: 1000, m: MINUTE_MS, h: HOUR_MS, d: DAY_MS };
 
 export interface EventsOptions extends Omit<Filter, 'id'>, Printing {
   since?: string;
@@ -126,7 +126,7 @@ async function show(api: ApiClient, path: string, { json }: Printing): Promise<v
 }
 
 export async function events(id: string | undefined, options: EventsOptions): Promise<void> {
-  const api = new ApiClient(loadConfig());
+  const api = connect();
   const wantsBody = options.body || options.copy !== undefined;
   if (id === undefined) {
     if (wantsBody) throw new OperatorError("--body and --copy need an event's id");
@@ -138,7 +138,7 @@ export async function events(id: string | undefined, options: EventsOptions): Pr
 
 /** Follows history until a signal comes. Once it has begun it outlasts a restart of the API, and misses nothing. */
 export async function tail({ source, type, key, fromBeginning, json }: TailOptions): Promise<void> {
-  const api = new ApiClient(loadConfig());
+  const api = connect();
   const query = { source, type, key, from: fromBeginning ? 'beginning' : 'now', limit: 1000 };
   const next = (cursor?: string): Promise<Tail> =>
     api.json('GET', '/events/tail', { query: { ...query, cursor } });

@@ -1,9 +1,8 @@
 import { setTimeout } from 'node:timers/promises';
-import { loadConfig } from '../../../lib/config/load.js';
 import type { ConsumerStatus, RebuildStatus } from '../../../lib/consumer/status.js';
 import { OperatorError } from '../../../lib/errors.js';
 import type { Page } from '../../../lib/store/paging.js';
-import { ApiClient, ApiUnavailable } from '../api-client.js';
+import { ApiUnavailable, connect, type ApiClient } from '../api-client.js';
 import { print, printJson, type Printing } from '../output.js';
 import { ProgressBar } from '../progress-bar.js';
 
@@ -42,7 +41,7 @@ async function untilSwapped(api: ApiClient, name: string, generation: number): P
 export async function rebuild(names: string[], { all, json }: Printing & { all?: boolean }): Promise<void> {
   if (names.length > 0 === Boolean(all))
     throw new OperatorError('name the projections to rebuild, or give --all');
-  const api = new ApiClient(loadConfig());
+  const api = connect();
   const started: { name: string; generation: number }[] = [];
   for (const name of all ? (await projections(api)).map((each) => each.name) : names) {
     const { generation } = await api.json<RebuildStatus>(

@@ -2,14 +2,14 @@ import type { Config } from '../../../lib/config/config.js';
 import { loadConfig } from '../../../lib/config/load.js';
 import { QUARANTINE_LOG } from '../../../lib/quarantine/quarantine.js';
 import { Rejected, type RejectedRequest, type Retried } from '../../recovery/index.js';
-import { ApiClient, ApiUnavailable } from '../api-client.js';
+import { ApiClient, ApiUnavailable, connect } from '../api-client.js';
 import { directly, hasLog } from '../direct.js';
 import { counted, print, printJson, printTable, type Printing } from '../output.js';
 
 type Options = Printing & { source?: string };
 
 export async function listRejected({ source, json }: Options): Promise<void> {
-  const items = await new ApiClient(loadConfig()).list<RejectedRequest>('/rejected', { source });
+  const items = await connect().list<RejectedRequest>('/rejected', { source });
   if (json) return printJson({ items, next_cursor: null });
   if (items.length === 0) return print('No rejected request is waiting.');
   printTable(
@@ -46,7 +46,7 @@ export async function retryRejected({ source, json }: Options): Promise<void> {
 }
 
 export async function clearRejected(source: string, { json }: Printing): Promise<void> {
-  const api = new ApiClient(loadConfig());
+  const api = connect();
   const result = await api.json<{ discarded: number }>('DELETE', '/rejected', { query: { source } });
   if (json) printJson(result);
   else print(`Discarded ${counted(result.discarded, 'request')}.`);

@@ -2,10 +2,10 @@ import { setTimeout } from 'node:timers/promises';
 import { retryFor } from '../../../lib/async/retry.js';
 import { OperatorError } from '../../../lib/errors.js';
 import type { Replay } from '../../fanout/index.js';
-import type { ApiClient } from '../api-client.js';
+import { connect, type ApiClient } from '../api-client.js';
 import { counted, print, printJson, printTable, type Printing } from '../output.js';
 import { ProgressBar } from '../progress-bar.js';
-import { connect, pathOf, rulesIn } from './subscriptions.js';
+import { pathOf, rulesIn } from './subscriptions.js';
 
 const LOOK_EVERY_MS = 200;
 /** Long enough for a restart. The replay itself survives any wait. */

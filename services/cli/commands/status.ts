@@ -1,6 +1,5 @@
-import { loadConfig } from '../../../lib/config/load.js';
 import type { Status } from '../../api/index.js';
-import { ApiClient } from '../api-client.js';
+import { connect } from '../api-client.js';
 import { counted, print, printJson, printTable, type Printing } from '../output.js';
 
 function printRejections({ problem, sources }: Status['rejected']): void {
@@ -42,7 +41,7 @@ function printStatus({ caught_up, consumers, sources, rejected }: Status): void 
 }
 
 export async function status({ json }: Printing): Promise<void> {
-  const answer = await new ApiClient(loadConfig()).json<Status>('GET', '/status');
+  const answer = await connect().json<Status>('GET', '/status');
   if (json) printJson(answer);
   else printStatus(answer);
 }

@@ -1,9 +1,9 @@
 import { writeFile } from 'node:fs/promises';
 import { describeError, OperatorError } from '../../../lib/errors.js';
+import { connect } from '../api-client.js';
 import { parseJson } from '../event-file.js';
 import { readInput } from '../input.js';
 import { counted, print, printJson, type Printing } from '../output.js';
-import { connect } from './subscriptions.js';
 
 export async function exportTo(file: string, { json }: Printing): Promise<void> {
   const bundle = await connect().json<{ subscriptions: unknown[] }>('GET', '/subscriptions/export');

@@ -1,7 +1,6 @@
-import { loadConfig } from '../../../lib/config/load.js';
 import { OperatorError } from '../../../lib/errors.js';
 import type { DeliveryView, Probed, Subscription } from '../../fanout/index.js';
-import { ApiClient } from '../api-client.js';
+import { connect } from '../api-client.js';
 import { print, printJson, printTable, type Printing } from '../output.js';
 
 const FIELD_OF = {
@@ -29,10 +28,6 @@ export type ListOptions = Printing & { source?: string; status?: string };
 export type DeliveryOptions = Printing & { status?: string; limit: number };
 
 type Answer = Subscription & Partial<Probed> & { secret?: string; token?: string };
-
-export function connect(): ApiClient {
-  return new ApiClient(loadConfig());
-}
 
 export function pathOf(id: string): string {
   return `/subscriptions/${encodeURIComponent(id)}`;

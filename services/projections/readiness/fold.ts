@@ -1,4 +1,4 @@
-import type { NoteFact } from '../../../lib/providers/note-facts.js';
+import { titledIn, type NoteFact } from '../../../lib/providers/note-facts.js';
 import { partMarker } from '../../../lib/providers/part-marker.js';
 import { applyCreation, applyVerdict } from '../note-rules.js';
 import type { Rows } from '../rows.js';
@@ -40,17 +40,12 @@ function raise(marker: Marker, { part, total }: Marker): boolean {
   return true;
 }
 
-function itemsIn(fact: NoteFact): { id: number; title: string | null }[] {
-  if (fact.kind === 'created') return [{ id: fact.id, title: fact.text.title }];
-  return fact.kind === 'verdict' ? fact.items : fact.ids.map((id) => ({ id, title: null }));
-}
-
 /** Applies the facts in place. */
 export function fold({ notes, partsOf, groups }: Readiness, sightings: Sighting[]): Touched {
   const touched: Touched = { parts: new Set(), news: new Set() };
   for (const { fact, group: named, imported } of sightings) {
     const { source } = fact;
-    for (const { id, title } of itemsIn(fact)) {
+    for (const { id, title } of titledIn(fact)) {
       const note = notes.at(source, id);
       const parts = partsOf.get(note) ?? [];
       const marker = partMarker(title);

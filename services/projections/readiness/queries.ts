@@ -5,7 +5,7 @@ import { mapPage, page, type Page, type PageRequest } from '../../../lib/store/p
 import type { Store } from '../../../lib/store/store.js';
 import { named } from '../../../lib/store/table.js';
 import { indexKey } from '../../../lib/store/text.js';
-import { isoTime } from '../../../lib/time.js';
+import { HOUR_MS, isoTime } from '../../../lib/time.js';
 import { GROUP_STATES, partStatus, toGroup, type Group, type GroupState, type PartStatus } from './group.js';
 import { readinessProjection } from './projection.js';
 import { ACTIVE_AT, groups, parts, trackedNotes, type GroupRow, type PartRow } from './tables.js';
@@ -29,7 +29,7 @@ export interface Upload extends StuckGroup {
 export type UploadCounts = Record<GroupState | 'stuck', number>;
 
 /** An upload that is still pending this long after its last event is stuck. */
-const STUCK_AFTER_MS = 60 * 60 * 1000;
+const STUCK_AFTER_MS = HOUR_MS;
 const order = { group_key: 'text' } as const;
 
 const NAMING_PARTS = [0, 1, 2];
