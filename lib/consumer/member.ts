@@ -7,7 +7,7 @@ import type { Consumer, Runtime } from './consumer.js';
 import type { FirstCopies } from './event-index.js';
 import { feedOf, type Asking } from './feed.js';
 import { describeGaps, gapsOf } from './gaps.js';
-import { behind } from './generations.js';
+import { behind, rebuildIfOutdated } from './generations.js';
 import { loadGenerations, type Generation, type Generations } from './progress.js';
 import { StandIn } from './stand-in.js';
 
@@ -50,6 +50,12 @@ export class Member<Fact> {
     this.#trustedUntil = 0;
     let generations = known ?? (await loadGenerations(this.runtime.store, this.consumer.name));
     const { live, building } = generations;
+    const { version } = this.consumer;
+    if (building && live.version < version && building.version < version) {
+      // In an upgrade, an API of the older release has put its own rebuild in the place of ours.
+      await rebuildIfOutdated(this.runtime.store, this.consumer);
+      return false;
+    }
     const suspect =
       building?.problem != null || live.progress.all().some(({ rewind_to }) => rewind_to !== null);
     if (!trusted || suspect) await this.#lookForGaps(generations);

@@ -88,11 +88,16 @@ export async function consumerStatus({
   return { caught_up: level, consumers };
 }
 
-/** Refuses if the log has lost records that the rebuild would need. Asking twice starts one. */
+/** Refuses if the log has lost records that it would need, or no process may be able to fill it. Asking twice starts one. */
 export async function requestRebuild(runtime: Runtime, projection: Consumer): Promise<RebuildStatus> {
-  const { live } = await loadGenerations(runtime.store, projection.name);
+  const { name, version } = projection;
+  const { live, building } = await loadGenerations(runtime.store, name);
+  if (live.version !== version && building?.version !== version) {
+    const versions = `${name} is at version ${live.version}, and this API has version ${version}`;
+    throw new Refusal('conflict', `${versions}: run one release in every process first`);
+  }
   const gaps = await gapsBeforeRebuild(runtime, live);
-  if (gaps.length > 0) throw new Refusal('conflict', describeGaps(runtime.log, projection.name, gaps));
+  if (gaps.length > 0) throw new Refusal('conflict', describeGaps(runtime.log, name, gaps));
   return rebuildStatus(live, await runtime.store.transaction((tx) => beginRebuild(tx, projection)));
 }
 

@@ -11,7 +11,7 @@ import { beginRebuild, register, setEnabled, swap } from '../../lib/consumer/gen
 import { loadGenerations } from '../../lib/consumer/progress.js';
 import { ReadModel } from '../../lib/consumer/read-model.js';
 import { startConsumer } from '../../lib/consumer/run.js';
-import { consumerStatus, listDeadLetters } from '../../lib/consumer/status.js';
+import { consumerStatus, listDeadLetters, requestRebuild } from '../../lib/consumer/status.js';
 import { Unavailable } from '../../lib/errors.js';
 import { ServiceContext } from '../../lib/service.js';
 import { named, type Table } from '../../lib/store/table.js';
@@ -213,5 +213,27 @@ describe.each(backends)('the consumer runtime on $name', (backend) => {
     await settled();
     expect([await total(), await deadLetters()]).toEqual([2 * (1 + 16 + 100), []]);
     expect(await status()).toMatchObject({ version: 2, generation: 2 });
+  });
+
+  test('finishes an upgrade although an older API asks for a rebuild, which is refused from then on', async () => {
+    const { runtime, status, append, run, settled, total } = await fresh();
+    const old = await run(adder(1));
+    await append('a', '1');
+    await settled();
+    await old.stop();
+
+    let held = true;
+    const doubling = adder(2, (text) => 2 * Number(text));
+    await run({
+      ...doubling,
+      apply: (amounts, batch) =>
+        held ? Promise.reject(new Unavailable('held')) : doubling.apply(amounts, batch),
+    });
+    await waitFor('the rebuild to be held', async () => (await status()).problem === 'held');
+    expect(await requestRebuild(runtime, adder(1))).toMatchObject({ version: 1 });
+    held = false;
+    await settled();
+    expect([await total(), await status()]).toMatchObject([2, { version: 2 }]);
+    await expect(requestRebuild(runtime, adder(1))).rejects.toThrow('adder is at version 2');
   });
 });

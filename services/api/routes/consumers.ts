@@ -102,7 +102,8 @@ export function consumerRoutes(api: Api, context: ApiContext): void {
       schema: {
         tags,
         summary: 'Rebuild a projection beside the live one',
-        description: 'If one is under way, answers with that. 409 if the log has lost records that it needs.',
+        description:
+          'If one is under way, answers with that. 409 if the log has lost records that it needs, or while processes of two releases run.',
         params,
         response: { 202: Rebuild },
       },

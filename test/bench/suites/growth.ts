@@ -29,7 +29,7 @@ export default async function* growth(context: Context): AsyncIterable<Table> {
     if (!context.wants(uploads)) continue;
     yield withCleanUp(async (defer): Promise<Table> => {
       const contenders = [];
-      for (const parts of [77, 10_000]) {
+      for (const parts of [2, 77, 10_000]) {
         const stream = noteEvents(BODY_SIZES['1 KB'], { parts });
         contenders.push({
           name: `${parts} parts`,
