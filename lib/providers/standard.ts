@@ -28,8 +28,14 @@ class NativeWebhook extends Webhook {
   }
 }
 
-function field(request: WebhookRequest, name: 'id' | 'timestamp' | 'signature'): string | undefined {
-  return header(request, `webhook-${name}`) ?? header(request, `svix-${name}`);
+const NAMES = {
+  id: ['webhook-id', 'svix-id'],
+  timestamp: ['webhook-timestamp', 'svix-timestamp'],
+  signature: ['webhook-signature', 'svix-signature'],
+} as const;
+
+function field(request: WebhookRequest, [own, svix]: readonly [string, string]): string | undefined {
+  return header(request, own) ?? header(request, svix);
 }
 
 /** Node reads and writes header bytes as Latin-1; senders sign them as UTF-8. */
@@ -38,7 +44,7 @@ function recode(text: string, from: BufferEncoding, to: BufferEncoding): string 
 }
 
 function idOf(request: WebhookRequest): string | undefined {
-  const id = field(request, 'id');
+  const id = field(request, NAMES.id);
   return id && recode(id, 'latin1', 'utf8');
 }
 
@@ -62,14 +68,7 @@ function accepts(webhook: Webhook, body: Buffer, headers: Record<string, string>
 
 /** Standard Webhooks, under its own header names or Svix's. */
 export const standard: Provider = {
-  headerNames: [
-    'content-type',
-    ...['webhook', 'svix'].flatMap((prefix) => [
-      `${prefix}-id`,
-      `${prefix}-timestamp`,
-      `${prefix}-signature`,
-    ]),
-  ],
+  headerNames: ['content-type', ...Object.values(NAMES).flat()],
 
   secretFault(secret) {
     const bytes = /^(whsec_)?[A-Za-z0-9+/]+={0,2}$/.test(secret) ? keyOf(secret).length : 0;
@@ -82,8 +81,8 @@ export const standard: Provider = {
     const webhooks = secrets.map((secret) => new NativeWebhook(secret));
     return (request, receivedAt): Verdict => {
       const id = idOf(request);
-      const timestamp = field(request, 'timestamp');
-      const signature = field(request, 'signature');
+      const timestamp = field(request, NAMES.timestamp);
+      const signature = field(request, NAMES.signature);
       if (!id || !timestamp || !signature || !SIGNATURE.test(signature)) return 'malformed';
       const fault = timestampFault(timestamp, receivedAt ?? Date.now());
       if (fault) return fault;

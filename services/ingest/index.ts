@@ -11,6 +11,7 @@ import { Receiver, type Receipt } from './receiver.js';
 import { Turns } from './turns.js';
 
 const QUEUE_BYTES = 32 * 1024 * 1024;
+const POOL_BYTES = 256 * 1024;
 const RETRY_AFTER_SECONDS = 5;
 const HEADER_BYTES = 16 * 1024;
 
@@ -49,6 +50,8 @@ export async function startIngest(context: ServiceContext): Promise<Service> {
       'no source is declared: set HOOKLOG_SOURCE_<NAME>_SECRET, such as HOOKLOG_SOURCE_NOTES_SECRET',
     );
   }
+  // Every record and every batch is a buffer that is soon garbage, and costs less when cut from a large block.
+  Buffer.poolSize = POOL_BYTES;
   const log = await context.log();
   const budget = new Budget(Math.max(QUEUE_BYTES, 4 * maxBodyBytes));
   const intake = { log, encode: await context.codec.encoder(), budget, turns: new Turns(), maxBodyBytes };
