@@ -2,7 +2,7 @@ import { sum } from '../../lib/collections.js';
 import type { Runtime } from '../../lib/consumer/consumer.js';
 import { firstCopies, loadIndexProgress, toRow } from '../../lib/consumer/event-index.js';
 import { Refusal } from '../../lib/errors.js';
-import { READ_BYTES, type Range } from '../../lib/log/event-log.js';
+import type { Range } from '../../lib/log/event-log.js';
 import { isEvent } from '../../lib/log/event.js';
 import { decodeCursor, encodeCursor, type PageRequest } from '../../lib/store/paging.js';
 import { matches, type Filter } from './search.js';
@@ -10,6 +10,9 @@ import { summarise, type EventSummary } from './summary.js';
 import { comparePlaces, placeOf } from './walk.js';
 
 export const TAIL_STARTS = ['now', 'beginning'] as const;
+
+/** Kafka sends as many bytes as are asked for, wherever a range ends. Larger records make a shorter page. */
+const RECORD_BYTES = 2048;
 
 export interface TailRequest extends Filter, PageRequest {
   /** Where to start without a cursor. */
@@ -46,7 +49,7 @@ function share(ranges: Range[], records: number): Range[] {
 
 /**
  * The events that the index has reached since the cursor. It goes by position in the log, since a cursor by
- * time would pass over a partition that is indexed late, and over imports. A call looks at `limit` records.
+ * time would pass over a partition that is indexed late, and over imports. A call looks at up to `limit` records.
  */
 export async function tailEvents(runtime: Runtime, request: TailRequest): Promise<Tail> {
   const { store, log } = runtime;
@@ -62,8 +65,8 @@ export async function tailEvents(runtime: Runtime, request: TailRequest): Promis
       .filter(({ from, to }) => to > from);
 
   const ranges = share(unread(), request.limit);
-  const bytes = Math.ceil(READ_BYTES / ranges.length);
-  const slices = await Promise.all(ranges.map((range) => log.read(range, bytes)));
+  const bytesFor = ({ from, to }: Range): number => (to - from) * RECORD_BYTES;
+  const slices = await Promise.all(ranges.map((range) => log.read(range, bytesFor(range))));
   const losses: number[] = [];
   for (const { partition, from, next, outside } of slices) {
     const end = ends[partition] ?? 0;
