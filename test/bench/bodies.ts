@@ -39,13 +39,23 @@ const SENTENCES_A_LANGUAGE = 2000;
 /** The bytes that a text takes inside a JSON string. */
 const jsonBytes = (text: string): number => Buffer.byteLength(JSON.stringify(text)) - 2;
 
+const START = Date.UTC(2026, 2, 14);
+const APART_MS = 100;
+
+export interface Uploads {
+  seed?: string;
+  parts?: number;
+  /** All but one upload in fifty are ready with their last part, and so are announced. Otherwise all stay pending. */
+  settling?: boolean;
+}
+
 /**
  * An endless, repeatable stream of `note.created` events whose bodies have exactly this many bytes. They
  * are the parts of uploads, each upload in one language. Streams with different seeds share no event id.
  */
 export function* noteEvents(
   bytes: number,
-  { seed = 'hooklog', parts = 77 }: { seed?: string; parts?: number } = {},
+  { seed = 'hooklog', parts = 77, settling = false }: Uploads = {},
 ): Generator<BenchEvent, never> {
   const hash = (text: string) => createHash('md5').update(`${seed}/${bytes}/${text}`).digest('hex');
   let state = parseInt(hash('text').slice(0, 7), 16) + 1;
@@ -63,15 +73,20 @@ export function* noteEvents(
   for (let id = 1; ;) {
     const { words, sentences } = pick(corpora);
     const [group, name] = [hash(`group ${id}`), [...pick(words)].slice(0, 4).join('')];
+    const status = settling && random(50) > 0 ? 'ready' : 'pending';
     for (let part = 1; part <= parts; part++, id++) {
       const summary = bytes >= 1024 ? pick(sentences).text : '';
-      const { body } = created({
-        id,
-        group_id: group,
-        title: `${name} (${part}/${parts})`,
-        summary,
-        content: '',
-      });
+      const { body } = created(
+        {
+          id,
+          group_id: group,
+          title: `${name} (${part}/${parts})`,
+          summary,
+          status,
+          content: '',
+        },
+        { timestamp: new Date(START + id * APART_MS).toISOString() },
+      );
       let room = bytes - Buffer.byteLength(JSON.stringify(body));
       while (room > 0) {
         const { text, size } = pick(sentences);

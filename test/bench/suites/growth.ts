@@ -1,4 +1,4 @@
-import { BODY_SIZES, noteEvents, take, type BenchEvent } from '../bodies.js';
+import { BODY_SIZES, noteEvents, take, type BenchEvent, type Uploads } from '../bodies.js';
 import { compare, PEAK_RSS, RATE } from '../measure.js';
 import { timeReads } from '../reads.js';
 import { withCleanUp, type Context, type Figures, type Table } from '../suite.js';
@@ -7,16 +7,21 @@ import { BACK_ENDS, wholeHooklog, type Whole } from '../whole.js';
 const [SMALL, LARGE] = [100_000, 1_000_000];
 const EVENTS_A_ROUND = 10_000;
 const FILL_AT_ONCE = 50_000;
+const SHAPES: Record<string, Uploads> = {
+  'uploads of 77 parts': {},
+  'uploads of 2 parts': { parts: 2, settling: true },
+};
 
 /** What ten times the data does to the cost of an event, and what reads cost at a million notes. */
 export default async function* growth(context: Context): AsyncIterable<Table> {
   for (const backEnd of BACK_ENDS) {
-    const title = `Growth and reads, 1 KB, ${backEnd}`;
-    if (context.wants(title)) {
+    for (const [shape, uploads] of Object.entries(SHAPES)) {
+      const title = `Growth and reads, 1 KB, ${backEnd}, ${shape}`;
+      if (!context.wants(title)) continue;
       yield* await withCleanUp(async (defer) => {
         const hooklog = await wholeHooklog(backEnd, context, defer);
         return [
-          { title: `${title}: writes`, ...(await grow(hooklog, context)) },
+          { title: `${title}: writes`, ...(await grow(hooklog, uploads, context)) },
           {
             title: `${title}: reads at a million notes`,
             ...(await timeReads(hooklog, context.scaled(LARGE), context, defer)),
@@ -29,7 +34,7 @@ export default async function* growth(context: Context): AsyncIterable<Table> {
     if (!context.wants(uploads)) continue;
     yield withCleanUp(async (defer): Promise<Table> => {
       const contenders = [];
-      for (const parts of [2, 77, 10_000]) {
+      for (const parts of [77, 10_000]) {
         const stream = noteEvents(BODY_SIZES['1 KB'], { parts });
         contenders.push({
           name: `${parts} parts`,
@@ -49,8 +54,8 @@ export default async function* growth(context: Context): AsyncIterable<Table> {
   }
 }
 
-async function grow(hooklog: Whole, context: Context): Promise<Omit<Table, 'title'>> {
-  const stream = noteEvents(BODY_SIZES['1 KB']);
+async function grow(hooklog: Whole, uploads: Uploads, context: Context): Promise<Omit<Table, 'title'>> {
+  const stream = noteEvents(BODY_SIZES['1 KB'], uploads);
   let stored = 0;
   const next = (count: number): BenchEvent[] => ((stored += count), take(stream, count));
   const rows: Record<string, Figures> = {};
