@@ -1,4 +1,5 @@
 import { raw } from 'sql-template-tag';
+import { Unavailable } from '../errors.js';
 import { TableGone, type Queries, type Store } from '../store/store.js';
 import type { TableOf } from './consumer.js';
 import { tableIn } from './generations.js';
@@ -41,7 +42,9 @@ export class ReadModel {
         });
       } catch (error) {
         this.#live = undefined;
-        if (!(error instanceof TableGone) || tried === token) throw error;
+        if (!(error instanceof TableGone)) throw error;
+        // The same generation twice: it is another version's, and never had that table.
+        if (tried === token) throw new Unavailable(`${this.projection} is being rebuilt: ${error.message}`);
         tried = token;
       }
     }

@@ -5,7 +5,7 @@ import { backends, ownDeployment } from '../support/backends.js';
 import { consumerGroup } from '../support/consumer-group.js';
 import { notesSources } from '../support/deployment.js';
 import { announcementsIn, readLog, type StoredEvent } from '../support/log.js';
-import { referenceModel, type ReadModels } from '../support/model.js';
+import { referenceCounts, referenceModel, type ReadModels } from '../support/model.js';
 import { workloads } from '../support/workload.js';
 
 const SEED = Number(process.env.SEED ?? 20260314);
@@ -30,6 +30,10 @@ describe.each(backends)('on $name', (backend) => {
     }
 
     const models = new Map<string, ReadModels>();
+    async function expectCounts(source: string): Promise<void> {
+      const states = Object.values(models.get(source)!.groups).map(({ state }) => state);
+      expect(await deployment.api(source).get('/upload-counts')).toMatchObject(referenceCounts(states));
+    }
     const foldsToTheModel = fc.asyncProperty(
       workloads,
       fc.constantFrom(1, 4, 32),
@@ -39,6 +43,7 @@ describe.each(backends)('on $name', (backend) => {
         await deployment.sender(source).deliver(events, { concurrency });
         await deployment.api().caughtUp();
         expect(await deployment.api(source).readModels()).toEqual(models.get(source));
+        await expectCounts(source);
       },
     );
     // A run uses up a source, so there are none to spare for shrinking.
@@ -49,6 +54,7 @@ describe.each(backends)('on $name', (backend) => {
     await deployment.api().caughtUp();
     for (const [source, model] of models) {
       expect(await deployment.api(source).readModels(), `${source} after the rebuild`).toEqual(model);
+      await expectCounts(source);
       expectLastWordsToBeTrue(
         log.filter((record) => record.source === source),
         model,

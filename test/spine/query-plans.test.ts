@@ -7,17 +7,22 @@ import { groups, parts } from '../../services/projections/readiness/tables.js';
 import { Deployment } from '../support/deployment.js';
 
 test.each([
-  ['group_key', sql`select * from notes where source = ${'s'} and group_key = ${'g'} order by id limit 9`],
-  ['status', sql`select * from notes where source = ${'s'} and status = ${'failed'} order by id limit 9`],
+  ['group_key=?', sql`select * from notes where source = ${'s'} and group_key = ${'g'} order by id limit 9`],
+  ['status=?', sql`select * from notes where source = ${'s'} and status = ${'failed'} order by id limit 9`],
   [
-    'group_key',
+    'group_key=?',
     sql`select * from readiness_parts where source = ${'s'} and group_key = ${'g'} order by id limit 9`,
   ],
   [
-    'state',
+    'state=?',
     sql`select * from readiness_groups where source = ${'s'} and state = ${'ready'} order by group_key`,
   ],
-])('SQLite finds rows by %s in an index, and does not scan their source', async (column, query) => {
+  [
+    '(active_at,group_key)<(?,?)',
+    sql`select * from readiness_groups where source = ${'s'} and (active_at, group_key) < (${1}, ${'g'})
+      order by active_at desc, group_key desc limit 9`,
+  ],
+])('SQLite finds rows by %s in an index, and does not scan their source', async (seek, query) => {
   const deployment = new Deployment();
   const store = openSqliteStore(join(deployment.dataDir, 'store.db'));
   onTestFinished(() => store.close().then(() => deployment.close()));
@@ -26,5 +31,5 @@ test.each([
   });
   await store.all(query);
   const plan = await store.all<{ detail: string }>(sql`explain query plan ${query}`);
-  expect(plan.map(({ detail }) => detail)).toEqual([expect.stringContaining(`(source=? AND ${column}=?)`)]);
+  expect(plan.map(({ detail }) => detail)).toEqual([expect.stringContaining(`(source=? AND ${seek})`)]);
 });

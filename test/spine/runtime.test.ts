@@ -230,6 +230,10 @@ describe.each(backends)('the consumer runtime on $name', (backend) => {
         held ? Promise.reject(new Unavailable('held')) : doubling.apply(amounts, batch),
     });
     await waitFor('the rebuild to be held', async () => (await status()).problem === 'held');
+    const later = new ReadModel(runtime.store, 'adder').read(({ db, table }) =>
+      db.find(table({ ...totals, name: 'of_a_later_version' }), [{ name: 'all' }]),
+    );
+    await expect(later).rejects.toBeInstanceOf(Unavailable);
     expect(await requestRebuild(runtime, adder(1))).toMatchObject({ version: 1 });
     held = false;
     await settled();

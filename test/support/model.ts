@@ -125,3 +125,10 @@ export function referenceModel(events: Iterable<NotesEvent>): ReadModels {
   }
   return models;
 }
+
+/** What `/upload-counts` must say of groups in these states, apart from how many are stuck. */
+export function referenceCounts(states: string[]): Record<string, number> {
+  const counts: Record<string, number> = { pending: 0, ready: 0, partial: 0, failed: 0, deleted: 0 };
+  for (const state of states) counts[state]!++;
+  return counts;
+}

@@ -8,7 +8,8 @@ import { Rows } from '../rows.js';
 import { announce } from './announce.js';
 import { fold, type Readiness, type Sighting } from './fold.js';
 import { toGroup } from './group.js';
-import { announcements, groups, parts, trackedNotes, type GroupRow, type TrackedNote } from './tables.js';
+import { announcements, groups, parts, stateCounts, trackedNotes } from './tables.js';
+import type { GroupRow, StateCount, TrackedNote } from './tables.js';
 
 function blankTracked(source: string, id: number): TrackedNote {
   return blankNote(source, id, { part: null, total: null, last_event_at: null });
@@ -16,7 +17,16 @@ function blankTracked(source: string, id: number): TrackedNote {
 
 function blankGroup(source: string, group_key: string): GroupRow {
   const counts = { ready: 0, failed: 0, pending: 0, deleted: 0 };
-  return { source, group_key, group_id: '', state: '', expected: null, ...counts, last_event_at: null };
+  return {
+    source,
+    group_key,
+    group_id: '',
+    state: '',
+    expected: null,
+    ...counts,
+    last_event_at: null,
+    active_at: 0,
+  };
 }
 
 async function load(sightings: Sighting[], { tx, table }: Batch): Promise<Readiness> {
@@ -38,11 +48,31 @@ async function load(sightings: Sighting[], { tx, table }: Batch): Promise<Readin
   };
 }
 
+/** Gives each group the state that its parts now add up to, and moves it between the counts. */
+async function restate(changed: GroupRow[], { tx, table }: Batch): Promise<void> {
+  const moves = changed
+    .map((group) => ({ group, from: group.state, to: toGroup(group).state }))
+    .filter(({ from, to }) => from !== to);
+  const counts = new Rows<string, StateCount>(
+    ({ state }) => state,
+    (source, state) => ({ source, state, count: 0 }),
+  );
+  for (const { group, from, to } of moves)
+    for (const state of from ? [from, to] : [to]) counts.at(group.source, state);
+  await counts.load(tx, table(stateCounts));
+  for (const { group, from, to } of moves) {
+    if (from) counts.at(group.source, from).count--;
+    counts.at(group.source, to).count++;
+    group.state = to;
+  }
+  await counts.save(tx, table(stateCounts));
+}
+
 /** Whether each upload is searchable yet. The provider never says so of a whole file; this does. */
 export const readinessProjection: Consumer<Sighting> = {
   name: 'readiness',
-  version: 1,
-  tables: [trackedNotes, parts, groups],
+  version: 2,
+  tables: [trackedNotes, parts, groups, stateCounts],
   migrations: [createTables(announcements)],
 
   understand(event) {
@@ -62,7 +92,8 @@ export const readinessProjection: Consumer<Sighting> = {
     const readiness = await load(sightings, batch);
     const touched = fold(readiness, sightings);
     const changed = readiness.groups.all();
-    for (const group of changed) group.state = toGroup(group).state;
+    for (const group of changed) group.active_at = Math.floor(group.last_event_at ?? 0);
+    await restate(changed, batch);
 
     await readiness.notes.save(tx, table(trackedNotes));
     await tx.write(table(parts), [...touched.parts], 'replace');

@@ -8,7 +8,7 @@ import { indexKey } from '../../../lib/store/text.js';
 import { HOUR_MS, isoTime } from '../../../lib/time.js';
 import { GROUP_STATES, partStatus, toGroup, type Group, type GroupState, type PartStatus } from './group.js';
 import { readinessProjection } from './projection.js';
-import { ACTIVE_AT, groups, parts, trackedNotes, type GroupRow, type PartRow } from './tables.js';
+import { groups, parts, stateCounts, trackedNotes, type GroupRow, type PartRow } from './tables.js';
 
 export interface Part {
   id: number;
@@ -34,20 +34,19 @@ const order = { group_key: 'text' } as const;
 
 const NAMING_PARTS = [0, 1, 2];
 
-type UploadRow = GroupRow & { active_at: number; [first: `id_${number}`]: number | null };
+type UploadRow = GroupRow & { [first: `id_${number}`]: number | null };
 
 function isStuck(now: number): Sql {
-  return sql`state = 'pending' and ${raw(ACTIVE_AT)} < ${now - STUCK_AFTER_MS}`;
+  return sql`state = 'pending' and active_at < ${now - STUCK_AFTER_MS}`;
 }
 
-/** The groups, each with the time by which uploads are ordered and with its first ids, as `id_0` and so on. */
+/** The groups, each with its first ids, as `id_0` and so on. */
 function uploadRows({ table }: View): Sql {
   const firstIds = NAMING_PARTS.map(
     (n) => sql`(select id from ${named(table(parts))} where source = g.source and group_key = g.group_key
       order by id limit 1 offset ${raw(`${n}`)}) as ${raw(`id_${n}`)}`,
   );
-  return sql`select * from
-    (select *, ${raw(ACTIVE_AT)} as active_at, ${join(firstIds)} from ${named(table(groups))} g) as uploads`;
+  return sql`select *, ${join(firstIds)} from ${named(table(groups))} g`;
 }
 
 function toUpload(row: UploadRow, now: number): Upload {
@@ -120,10 +119,9 @@ export class GroupQueries {
 
   counts(source: string, now: number): Promise<UploadCounts> {
     return this.#model.read(async ({ db, table }) => {
-      const ofSource = sql`from ${named(table(groups))} where source = ${source}`;
       const rows = await db.all<{ state: string; count: number }>(sql`
-        select state, count(*) as count ${ofSource} group by state
-        union all select 'stuck', count(*) ${ofSource} and ${isStuck(now)}`);
+        select state, count from ${named(table(stateCounts))} where source = ${source}
+        union all select 'stuck', count(*) from ${named(table(groups))} where source = ${source} and ${isStuck(now)}`);
       const none = Object.fromEntries(GROUP_STATES.map((state) => [state, 0]));
       return {
         ...none,

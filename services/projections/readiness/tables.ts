@@ -42,10 +42,9 @@ export interface GroupRow {
   deleted: number;
   /** The latest envelope timestamp of any event about it. */
   last_event_at: number | null;
+  /** The same in a form that can order a list: whole, and zero for none. */
+  active_at: number;
 }
-
-/** `last_event_at` in a form that can order a list. */
-export const ACTIVE_AT = 'cast(coalesce(last_event_at, 0) as bigint)';
 
 export const groups: Table<GroupRow> = {
   name: 'readiness_groups',
@@ -60,13 +59,27 @@ export const groups: Table<GroupRow> = {
     pending: 'int',
     deleted: 'int',
     last_event_at: 'real?',
+    active_at: 'int',
   },
   key: ['source', 'group_key'],
   indexes: [
-    '(source, state, group_key)',
-    `(source, (${ACTIVE_AT}), group_key)`,
-    `(source, state, (${ACTIVE_AT}), group_key)`,
+    '(source, state, group_key, active_at)',
+    '(source, active_at, group_key)',
+    '(source, state, active_at, group_key)',
   ],
+};
+
+/** How many groups are in a state, kept so that the answer costs the same however many there are. */
+export interface StateCount {
+  source: string;
+  state: string;
+  count: number;
+}
+
+export const stateCounts: Table<StateCount> = {
+  name: 'readiness_counts',
+  columns: { source: 'text', state: 'text', count: 'int' },
+  key: ['source', 'state'],
 };
 
 /** The last word on each group. It outlives the generations, so a rebuild does not make us say it again. */

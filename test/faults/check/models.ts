@@ -1,7 +1,13 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Api, Page } from '../../support/api.js';
 import type { Note } from '../../support/events.js';
-import { referenceModel, type Deletion, type Group, type Part } from '../../support/model.js';
+import {
+  referenceCounts,
+  referenceModel,
+  type Deletion,
+  type Group,
+  type Part,
+} from '../../support/model.js';
 import type { Findings } from '../findings.js';
 import { apiOf } from '../rig.js';
 import { rounds } from '../workload.js';
@@ -84,6 +90,7 @@ export async function checkModels(evidence: Evidence, log: LogContents): Promise
   ]);
 
   const comments = new Map<string, number>();
+  const states: string[] = [];
   const workload = rounds(seed);
   const stride = Math.ceil(provider.figures.rounds / ROUNDS_WITH_PARTS);
   for (let round = 0; round < provider.figures.rounds; round++) {
@@ -93,6 +100,7 @@ export async function checkModels(evidence: Evidence, log: LogContents): Promise
     for (const deletion of model.deletions) deletions.expect(deletion.id, deletion);
     for (const { parts, ...group } of Object.values(model.groups)) {
       groups.expect(group.group_id, group);
+      states.push(group.state);
       checkAnnouncements(evidence, log, group);
       if (round % stride !== 0) continue;
       const found = await api
@@ -106,6 +114,10 @@ export async function checkModels(evidence: Evidence, log: LogContents): Promise
   }
   for (const [page, count] of comments) pages.expect(page, count);
   for (const model of [notes, groups, deletions, pages]) model.expectNoMore();
+  const counts = await api.get<Record<string, number>>('/upload-counts');
+  if (Object.entries(referenceCounts(states)).some(([state, count]) => counts[state] !== count)) {
+    findings.add('the counts of uploads differ from the reference', JSON.stringify(counts));
+  }
 
   checkEachOnce(evidence, log, { place: '/events', ids: history });
   for (const letter of await apiOf(rig).deadLetters()) findings.add('a dead letter', JSON.stringify(letter));
