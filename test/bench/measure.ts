@@ -95,6 +95,12 @@ export function cpuMicroseconds(pids: number[]): number | undefined {
   });
 }
 
+/** How long a virtual machine's cores have been kept waiting by its host, together. Unknown outside Linux. */
+export function stolenMilliseconds(): number {
+  if (!existsSync('/proc/stat')) return NaN;
+  return (Number(readFileSync('/proc/stat', 'utf8').split(/\s+/)[8]) * MICROSECONDS_A_TICK) / 1000;
+}
+
 /** The most memory that each process has held since it started. Unknown outside Linux. */
 export function peakRssMegabytes(pids: number[]): number | undefined {
   return sumOver(pids, 'status', (text) => (Number(/VmHWM:\s*(\d+)/.exec(text)![1]) * 1024) / 1e6);

@@ -1,7 +1,7 @@
 import { waitFor } from '../../support/wait.js';
 import { BODY_SIZES, noteEvents, SIZES, take, type BenchEvent } from '../bodies.js';
 import { sendLoad, signedRequests } from '../load.js';
-import { compare, percentile, RATE } from '../measure.js';
+import { compare, percentile, RATE, stolenMilliseconds } from '../measure.js';
 import { withCleanUp, type Context, type Figures, type Table } from '../suite.js';
 import { BACK_ENDS, wholeHooklog, type Whole } from '../whole.js';
 
@@ -67,10 +67,12 @@ async function atRate(
     await waitFor(path, async () => (await hooklog.api.call('GET', path)).status === 200, { intervalMs: 10 });
     return performance.now() - since;
   }
+  const stolenBefore = stolenMilliseconds();
   const latencies = await sendLoad(hooklog.url, signedRequests(hooklog.url, secret, events), {
     rate,
     onAnswer: (index) => void (index % every === 0 && probes.push(probe(events[index]!))),
   });
+  const stolen = stolenMilliseconds() - stolenBefore;
   const readable = await Promise.all(probes);
   await hooklog.api.caughtUp();
   return {
@@ -78,6 +80,7 @@ async function atRate(
     'ingest p50 ms': percentile(latencies, 0.5),
     [P99]: percentile(latencies, 0.99),
     [READABLE]: percentile(readable, 0.99),
+    'ms stolen by the host': stolen,
   };
 }
 
