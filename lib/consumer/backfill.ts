@@ -30,13 +30,13 @@ export class Backfill {
     const parts = usable.length > 0 ? usable : await this.#read(ranges);
 
     // A range that has been read to its end is read afresh next time, which is how a rebuild draws level.
-    const rest = parts.flatMap(({ slice: { partition, next, outside } }) =>
-      ranges
-        .filter((range) => range.partition === partition && next < range.to && !outside)
-        .map((range) => ({ ...range, from: next })),
-    );
+    const read = new Map(parts.map(({ slice }) => [slice.partition, slice]));
+    const rest = ranges
+      .map((range) => ({ ...range, from: read.get(range.partition)?.next ?? range.from }))
+      .filter(({ from, to }) => from < to);
+    const goesOn = parts.some(({ slice }) => slice.cut) && !parts.some(({ slice }) => slice.outside);
     // A failure here is met again, and reported, when the range is read afresh.
-    if (rest.length > 0) this.#ahead = this.#read(rest).catch(() => []);
+    if (goesOn && rest.length > 0) this.#ahead = this.#read(rest).catch(() => []);
     return parts;
   }
 

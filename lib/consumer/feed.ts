@@ -6,6 +6,12 @@ import { firstCopies, type FirstCopies } from './event-index.js';
 
 /** A batch has a fixed cost in the store, so a steady trickle is gathered for this long. An idle log is not. */
 const GATHER_MS = 20;
+/**
+ * After a batch this small the feed also rests for as long as the batch took. On a busy machine or database,
+ * consumers that keep up would otherwise spend all that there is on tiny batches, and starve one that is behind.
+ */
+const TRICKLE_BYTES = READ_BYTES / 32;
+const LONGEST_REST_MS = 250;
 const KEPT_BYTES = 3 * READ_BYTES;
 /** Shorter than it takes to notice and accept a replaced log, so no record outlives its log here. */
 const KEPT_MS = 1000;
@@ -33,7 +39,7 @@ function startingAt(from: number, { slice, decoded }: FirstCopies): FirstCopies 
 function joined(front: FirstCopies, back: FirstCopies): FirstCopies {
   const records = front.slice.records.concat(back.slice.records);
   return {
-    slice: { ...front.slice, next: back.slice.next, records },
+    slice: { ...back.slice, from: front.slice.from, records },
     decoded: front.decoded.concat(back.decoded),
   };
 }
@@ -57,6 +63,8 @@ export class Feed {
   /** Where each consumer last asked from. What all have passed is not kept, so it dies young. */
   readonly #asked = new Map<Follower, Asking['offsets']>();
   #gatheringUntil = 0;
+  /** When the last batch came, if it was a trickle. */
+  #trickledAt: number | undefined;
 
   constructor(private readonly runtime: Runtime) {}
 
@@ -101,13 +109,18 @@ export class Feed {
   }
 
   async #fetch({ follower, offsets, waitMs, trustedUntil, signal }: Asking): Promise<FirstCopies[]> {
-    if (Date.now() < this.#gatheringUntil) await setTimeout(this.#gatheringUntil - Date.now());
+    const now = Date.now();
+    const restMs = waitMs > 0 ? Math.min(now - (this.#trickledAt ?? now), LONGEST_REST_MS) : 0;
+    const pauseMs = Math.max(restMs, this.#gatheringUntil - now);
+    this.#trickledAt = undefined;
+    if (pauseMs > 0) await setTimeout(pauseMs);
     const slices = await follower.poll(offsets, waitMs, signal);
     if (slices.length === 0 || Date.now() > trustedUntil) return [];
     if (slices.some(({ outside }) => outside)) return slices.map((slice) => ({ slice, decoded: [] }));
 
-    const isBacklog = sum(slices.map(bytesOf)) >= READ_BYTES / 4;
-    this.#gatheringUntil = isBacklog ? 0 : Date.now() + GATHER_MS;
+    const fetched = sum(slices.map(bytesOf));
+    this.#gatheringUntil = fetched >= READ_BYTES / 4 ? 0 : Date.now() + GATHER_MS;
+    if (fetched < TRICKLE_BYTES) this.#trickledAt = Date.now();
     const parts = await firstCopies(this.runtime, slices);
     const until = Date.now() + KEPT_MS;
     this.#kept.push(...parts.map((part) => ({ ...part, bytes: bytesOf(part.slice), until })));

@@ -70,7 +70,9 @@ export class Member<Fact> {
     if (news.some(({ slice }) => slice.outside)) return false;
     if (news.length > 0) generations = await commit(this.runtime, this.consumer, news);
 
-    const history = await this.#readHistory(generations, news);
+    // What is being served catches up first.
+    const isBehind = news.some(({ slice }) => slice.cut);
+    const history = isBehind ? [] : await this.#readHistory(generations, news);
     if (history.some(({ slice }) => slice.outside)) return false;
     if (history.length > 0 || this.#canSwap(generations)) {
       generations = await commit(this.runtime, this.consumer, history);

@@ -27,6 +27,8 @@ export interface Slice {
   /** Where to go on. It can be past the last record, since Kafka's transaction markers take offsets. */
   next: number;
   records: LogRecord[];
+  /** Set if the range had more records than the read could bring. */
+  cut?: true;
   /** Set, with no records, when `from` is not in the log: what the log holds instead. */
   outside?: Bounds;
 }

@@ -98,6 +98,7 @@ export class SqliteLog implements EventLog {
       const last = Math.min(to, end, from + MOST_RECORDS_A_READ);
       const records = from < last ? this.#db.transaction(() => this.#records([from, last], maxBytes))() : [];
       const slice: Slice = { partition, from, next: from + records.length, records };
+      if (records.length > 0 && slice.next < Math.min(to, end)) slice.cut = true;
       if (from > end || (records.length === 0 && from < last)) {
         slice.outside = partition === 0 ? this.#boundsFrom(from) : { partition, start: 0, end: 0 };
       }

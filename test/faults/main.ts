@@ -6,9 +6,9 @@ import { MUTATIONS } from './mutations.js';
 import type { Result, RunOptions } from './run.js';
 import { faultCount, summarise } from './summary.js';
 
-/** Every fault strikes the one embedded process, which must also get to work between them. */
+/** The rates leave two cores room to catch up. Every fault strikes the one embedded process, which must also get to work between them. */
 const SIZES = {
-  cluster: { faults: 200, events: 1_000_000, rate: 1000 },
+  cluster: { faults: 200, events: 1_000_000, rate: 800 },
   embedded: { faults: 30, events: 1_000_000, rate: 2000 },
 };
 

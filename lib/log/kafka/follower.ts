@@ -20,10 +20,14 @@ export class KafkaFollower implements Follower {
   readonly #arrival = new Bell();
   readonly #polling = new Set<string>();
   readonly #arrived = new Map<number, Slice>();
+  /** When each partition last brought records, by a count of the answers. */
+  readonly #servedAt = new Map<number, number>();
+  /** The partitions that had more than their last answer brought. */
+  readonly #behind = new Set<number>();
   #failure: Error | undefined;
   #reported = '';
   #freshUntil = 0;
-  #turn = 0;
+  #answers = 0;
 
   constructor(
     private readonly topology: Topology,
@@ -76,25 +80,36 @@ export class KafkaFollower implements Follower {
 
   #ask(offsets: ReadonlyMap<number, number>): void {
     const ranges = [...offsets].map(([partition, from]): Range => ({ partition, from, to: Infinity }));
-    // A broker fills its answer in the order asked, so the partitions take turns at the front.
-    ranges.push(...ranges.splice(0, this.#turn++ % Math.max(ranges.length, 1)));
+    // A broker fills its answer in the order asked, so those that have waited longest come first.
+    const servedAt = ({ partition }: Range): number => this.#servedAt.get(partition) ?? 0;
+    ranges.sort((a, b) => servedAt(a) - servedAt(b));
     const byLeader = groupBy(ranges, ({ partition }) => this.topology.leaderAddress(partition));
-    const limits = { maxBytes: Math.ceil(READ_BYTES / byLeader.size), waitMs: LONG_POLL_MS };
+    const maxBytes = Math.ceil(READ_BYTES / byLeader.size);
     for (const [address, led] of byLeader) {
       if (this.#polling.has(address) || led.some(({ partition }) => this.#arrived.has(partition))) continue;
       this.#polling.add(address);
+      // Backlogs share the answer, so that each moves with every batch.
+      const backlogs = led.filter(({ partition }) => this.#behind.has(partition)).length;
+      const bytesEach = Math.ceil(maxBytes / Math.max(backlogs, 1));
       this.#reader
-        .fetch(address, led, limits)
-        .then((slices) => {
-          for (const slice of slices) {
-            if (slice.next > slice.from || slice.outside) this.#arrived.set(slice.partition, slice);
-          }
-        })
+        .fetch(address, led, { maxBytes, bytesEach, waitMs: LONG_POLL_MS })
+        .then((slices) => this.#receive(slices))
         .catch((error: Error) => (this.#failure = error))
         .finally(() => {
           this.#polling.delete(address);
           this.#arrival.ring();
         });
+    }
+  }
+
+  #receive(slices: Slice[]): void {
+    this.#answers++;
+    for (const slice of slices) {
+      const { partition, from, next, cut, outside } = slice;
+      if (cut) this.#behind.add(partition);
+      else this.#behind.delete(partition);
+      if (next > from) this.#servedAt.set(partition, this.#answers);
+      if (next > from || outside) this.#arrived.set(partition, slice);
     }
   }
 }

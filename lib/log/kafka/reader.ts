@@ -9,11 +9,13 @@ const EMPTY = Buffer.alloc(0);
 
 export interface FetchLimits {
   maxBytes: number;
+  /** For one partition, if that is less. The first in the answer gets a whole batch even so. */
+  bytesEach?: number;
   waitMs: number;
 }
 
 /** A broker sends whole batches, so an answer can begin before `from` and run past `to`. */
-function toSlice({ partition, from, to }: Range, messages: FetchedMessage[]): Slice {
+function toSlice({ partition, from, to }: Range, messages: FetchedMessage[], end: number): Slice {
   const slice: Slice = { partition, from, next: from, records: [] };
   for (const { offset: digits, key, value, isControlRecord } of messages) {
     const offset = Number(digits);
@@ -23,6 +25,7 @@ function toSlice({ partition, from, to }: Range, messages: FetchedMessage[]): Sl
     if (isControlRecord) continue;
     slice.records.push({ partition, offset, key: key?.toString() ?? '', value: value ?? EMPTY });
   }
+  if (slice.next < Math.min(to, end)) slice.cut = true;
   return slice;
 }
 
@@ -34,7 +37,11 @@ export class KafkaReader {
   ) {}
 
   /** One slice a range, in one request. The ranges' partitions share a leader. */
-  fetch(address: string, ranges: Range[], { maxBytes, waitMs }: FetchLimits): Promise<Slice[]> {
+  fetch(
+    address: string,
+    ranges: Range[],
+    { maxBytes, bytesEach = maxBytes, waitMs }: FetchLimits,
+  ): Promise<Slice[]> {
     const { topic } = this.topology;
     return this.#suspecting(async () => {
       const answer = await this.links.send(address, 'Fetch', {
@@ -45,20 +52,24 @@ export class KafkaReader {
         topics: [
           {
             topic,
-            partitions: ranges.map(({ partition, from }) => ({ partition, fetchOffset: from, maxBytes })),
+            partitions: ranges.map(({ partition, from }) => ({
+              partition,
+              fetchOffset: from,
+              maxBytes: bytesEach,
+            })),
           },
         ],
       });
       const answers = new Map(answer.responses[0]?.partitions.map((each) => [each.partition, each]));
       return Promise.all(
         ranges.map(async (range) => {
-          const { errorCode = -1, messages = [] } = answers.get(range.partition) ?? {};
-          if (errorCode === ERROR_CODES.none) return toSlice(range, messages);
+          const { errorCode = -1, messages = [], highWatermark } = answers.get(range.partition) ?? {};
+          if (errorCode === ERROR_CODES.none) return toSlice(range, messages, Number(highWatermark));
           if (errorCode !== ERROR_CODES.offsetOutOfRange) {
             throw brokerError(`${topic} partition ${range.partition}`, errorCode);
           }
           const [outside] = await this.bounds([range.partition]);
-          return { ...toSlice(range, []), outside };
+          return { ...toSlice(range, [], 0), outside };
         }),
       );
     });

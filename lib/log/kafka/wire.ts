@@ -40,7 +40,9 @@ interface Requests {
       maxBytes: number;
       topics: { topic: string; partitions: { partition: number; fetchOffset: number; maxBytes: number }[] }[];
     };
-    answer: { responses: { partitions: (Answer & { messages: FetchedMessage[] })[] }[] };
+    answer: {
+      responses: { partitions: (Answer & { highWatermark: string; messages: FetchedMessage[] })[] }[];
+    };
   };
   ListOffsets: {
     ask: {
