@@ -96,6 +96,38 @@ describe.each(backends)('the log on $name', (backend) => {
     expect([2, 3]).toContain((await log.read({ partition, from: 1, to: 11 }, 25_000)).records.length);
   });
 
+  test('says whether a read has left some of its range unread', async () => {
+    const { log } = await fresh();
+    const partition = await fill(log, ...Array<string>(10).fill('y'.repeat(10_000)));
+    const isCut = async (to: number, bytes?: number) =>
+      (await log.read({ partition, from: 0, to }, bytes)).cut ?? false;
+    expect([await isCut(10, 25_000), await isCut(5), await isCut(10), await isCut(99)]).toEqual([
+      true,
+      false,
+      false,
+      false,
+    ]);
+  });
+
+  test('moves every partition that has a backlog with each batch of a follower', async () => {
+    const { log } = await fresh();
+    const keys = ['a', 'b', 'c', 'd'];
+    for (let round = 0; round < 60; round++) {
+      await Promise.all(keys.map((key) => log.append(entry(key, 'y'.repeat(50_000)))));
+    }
+    const filled = (await log.bounds()).filter(({ end }) => end > 0);
+    const offsets = new Map(filled.map(({ partition }) => [partition, 0]));
+    const follower = follow(log);
+    const moved: number[] = [];
+    for (let batch = 0; batch < 3; batch++) {
+      const slices = await follower.poll(offsets, 60_000, NEVER);
+      for (const { partition, next } of slices) offsets.set(partition, next);
+      moved.push(slices.length);
+    }
+    // The first answer is what tells of the backlogs.
+    expect(moved.slice(1)).toEqual([filled.length, filled.length]);
+  });
+
   test('says what it holds instead when asked for what is trimmed, or beyond its end', async () => {
     const { deployment, log } = await fresh();
     const partition = await fill(log, 'a', 'b', 'c');

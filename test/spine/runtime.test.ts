@@ -172,6 +172,28 @@ describe.each(backends)('the consumer runtime on $name', (backend) => {
       expect([await total(), (await status()).generation]).toEqual([7, 2]);
     });
 
+  test('works off the backlog of the live generation before it goes on with a rebuild', async () => {
+    const { runtime, append, run, settled, total } = await fresh();
+    const first = await run(adder(1));
+    await append('early', '1');
+    await settled();
+    await first.stop();
+    await runtime.store.transaction((tx) => beginRebuild(tx, adder(1)));
+    for (let n = 0; n < 40; n++) await append(`late-${n}`, '1'.padEnd(200_000));
+
+    const batches: string[] = [];
+    await run({
+      ...adder(1),
+      apply(amounts, batch) {
+        batches.push(batch.live ? 'live' : 'rebuild');
+        return adder(1).apply(amounts, batch);
+      },
+    });
+    await settled();
+    expect(batches.join(' ')).toMatch(/^(live ){3,}(rebuild ?)+$/);
+    expect(await total()).toBe(41);
+  });
+
   test('waits for a store that fails inside a batch, and blames no event', async () => {
     const { append, run, settled, total, status, deadLetters } = await fresh();
     let failing = true;
