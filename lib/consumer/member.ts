@@ -23,6 +23,8 @@ export class Member<Fact> {
   /** As of the last commit. They may be stale, which costs a wasted read and never a wrong write. */
   #generations: Generations | undefined;
   #trustedUntil = 0;
+  /** The live generation has a backlog, or may have. What is being served catches up before any rebuild goes on. */
+  #isBehind = true;
   readonly #backfill: Backfill;
   readonly #standIn: StandIn;
 
@@ -66,13 +68,13 @@ export class Member<Fact> {
 
     const trustedUntil = Date.now() + TRUST_MS;
     const rebuilding = this.#rebuildable(generations).length > 0 || this.#canSwap(generations);
-    const news = await this.#poll(live, { waitMs: rebuilding ? 0 : IDLE_MS, trustedUntil, signal });
+    const waitMs = rebuilding && !this.#isBehind ? 0 : IDLE_MS;
+    const news = await this.#poll(live, { waitMs, trustedUntil, signal });
     if (news.some(({ slice }) => slice.outside)) return false;
     if (news.length > 0) generations = await commit(this.runtime, this.consumer, news);
 
-    // What is being served catches up first.
-    const isBehind = news.some(({ slice }) => slice.cut);
-    const history = isBehind ? [] : await this.#readHistory(generations, news);
+    this.#isBehind = news.some(({ slice }) => slice.cut);
+    const history = this.#isBehind ? [] : await this.#readHistory(generations, news);
     if (history.some(({ slice }) => slice.outside)) return false;
     if (history.length > 0 || this.#canSwap(generations)) {
       generations = await commit(this.runtime, this.consumer, history);

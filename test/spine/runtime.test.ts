@@ -49,6 +49,11 @@ describe.each(backends)('the consumer runtime on $name', (backend) => {
     await register(runtime.store, adder(1));
     await setEnabled(runtime.store, 'adder', true);
     const status = async () => (await consumerStatus(runtime)).consumers[0]!;
+    async function run(consumer: Consumer<number>) {
+      const service = await startConsumer(runtime, consumer);
+      onTestFinished(() => service.stop());
+      return service;
+    }
     return {
       runtime,
       status,
@@ -64,10 +69,18 @@ describe.each(backends)('the consumer runtime on $name', (backend) => {
         } as const;
         return runtime.log.append(encode({ ...event, receivedAt: Date.now(), body: Buffer.from(body) }));
       },
-      async run(consumer: Consumer<number>) {
-        const service = await startConsumer(runtime, consumer);
-        onTestFinished(() => service.stop());
-        return service;
+      run,
+      /** Starts a version that doubles, and holds its rebuild until the function returned is called. */
+      async upgradeHeld() {
+        let held = true;
+        const doubling = adder(2, (text) => 2 * Number(text));
+        await run({
+          ...doubling,
+          apply: (amounts, batch) =>
+            held ? Promise.reject(new Unavailable('held')) : doubling.apply(amounts, batch),
+        });
+        await waitFor('the rebuild to be held', async () => (await status()).problem === 'held');
+        return () => void (held = false);
       },
       settled: () =>
         waitFor('the consumer', async () => (await status()).lag === 0 && !(await status()).rebuild),
@@ -213,7 +226,7 @@ describe.each(backends)('the consumer runtime on $name', (backend) => {
   });
 
   test('rebuilds when the version is raised, serves the old tables frozen meanwhile, and retries dead letters', async () => {
-    const { append, run, settled, total, status, deadLetters } = await fresh();
+    const { append, run, settled, total, status, deadLetters, upgradeHeld } = await fresh();
     const old = await run(adder(1));
     await Promise.all([append('a', '1'), append('a', '1'), append('b', '0x10')]);
     await settled();
@@ -221,43 +234,29 @@ describe.each(backends)('the consumer runtime on $name', (backend) => {
     await old.stop();
     await append('c', '100');
 
-    let held = true;
-    const doubling = adder(2, (text) => 2 * Number(text));
-    await run({
-      ...doubling,
-      apply: (amounts, batch) =>
-        held ? Promise.reject(new Unavailable('held')) : doubling.apply(amounts, batch),
-    });
-    await waitFor('the rebuild to be held', async () => (await status()).problem === 'held');
+    const release = await upgradeHeld();
     expect([await total(), await status()]).toMatchObject([1, { version: 1, rebuild: { version: 2 } }]);
 
-    held = false;
+    release();
     await settled();
     expect([await total(), await deadLetters()]).toEqual([2 * (1 + 16 + 100), []]);
     expect(await status()).toMatchObject({ version: 2, generation: 2 });
   });
 
   test('finishes an upgrade although an older API asks for a rebuild, which is refused from then on', async () => {
-    const { runtime, status, append, run, settled, total } = await fresh();
+    const { runtime, status, append, run, settled, total, upgradeHeld } = await fresh();
     const old = await run(adder(1));
     await append('a', '1');
     await settled();
     await old.stop();
 
-    let held = true;
-    const doubling = adder(2, (text) => 2 * Number(text));
-    await run({
-      ...doubling,
-      apply: (amounts, batch) =>
-        held ? Promise.reject(new Unavailable('held')) : doubling.apply(amounts, batch),
-    });
-    await waitFor('the rebuild to be held', async () => (await status()).problem === 'held');
+    const release = await upgradeHeld();
     const later = new ReadModel(runtime.store, 'adder').read(({ db, table }) =>
       db.find(table({ ...totals, name: 'of_a_later_version' }), [{ name: 'all' }]),
     );
     await expect(later).rejects.toBeInstanceOf(Unavailable);
     expect(await requestRebuild(runtime, adder(1))).toMatchObject({ version: 1 });
-    held = false;
+    release();
     await settled();
     expect([await total(), await status()]).toMatchObject([2, { version: 2 }]);
     await expect(requestRebuild(runtime, adder(1))).rejects.toThrow('adder is at version 2');
