@@ -78,7 +78,7 @@ export async function plainReceiver(
   };
 }
 
-/** What no ingest on Fastify can pass. */
+/** What no ingest on Fastify can pass on one core. */
 export async function ceilingReceiver({ secret, defer }: Setting): Promise<Receiver> {
   return {
     name: 'ceiling, storing nothing',

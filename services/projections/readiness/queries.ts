@@ -53,7 +53,7 @@ function toUpload(row: UploadRow, now: number): Upload {
   return {
     ...toGroup(row),
     last_event_at: isoTime(row.last_event_at),
-    stuck: row.state === 'pending' && row.active_at < now - STUCK_AFTER_MS,
+    stuck: row.state === 'pending' && (row.last_event_at ?? 0) < now - STUCK_AFTER_MS,
     first_ids: NAMING_PARTS.flatMap((n) => row[`id_${n}`] ?? []),
   };
 }
