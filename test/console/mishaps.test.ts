@@ -1,12 +1,13 @@
 import type { Browser, Page } from 'playwright-core';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { subscriber } from '../fanout/helpers.js';
 import { lacks } from '../infra/tools.js';
 import { embedded, sharedDeployment } from '../support/backends.js';
 import { anynoteEvent, created } from '../support/events.js';
 import { ALLOW_LOOPBACK, type Behaviour } from '../support/subscriber.js';
 import { waitFor } from '../support/wait.js';
 import { launchChromium, open, type VisitOptions } from './browser.js';
-import { card, link, press, sees, subscriber, watched } from './operator.js';
+import { card, link, press, sees, watched } from './operator.js';
 
 const AWAY = 'The store is away';
 

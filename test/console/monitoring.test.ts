@@ -39,7 +39,7 @@ describe('what a running hooklog reports', () => {
       );
     await deployment().api().caughtUp();
     scrape = await waitFor('a recorded attempt', async () => {
-      const text = await (await fetch(`${deployment().instances[0]!.adminUrl}/metrics`)).text();
+      const text = await deployment().instances[0]!.metrics();
       return /^hooklog_delivery_attempts_total\{result="delivered"\} 2/m.test(text) && text;
     });
     await subscriber.close();

@@ -2,7 +2,6 @@ import { AxeBuilder } from '@axe-core/playwright';
 import type { Browser, Page } from 'playwright-core';
 import { expect, onTestFinished } from 'vitest';
 import type { Deployment } from '../support/deployment.js';
-import { type Behaviour, Subscriber } from '../support/subscriber.js';
 import { open, visit, type VisitOptions } from './browser.js';
 
 /** Opens a view. The test fails if a script breaks, markup is injected or a request leaves the host. */
@@ -37,11 +36,4 @@ export async function accessibilityFaults(page: Page): Promise<string[]> {
   return violations
     .filter(({ impact }) => impact === 'serious' || impact === 'critical')
     .map(({ id, nodes }) => `${page.url()} ${id}: ${nodes[0]!.html} ${nodes[0]!.failureSummary}`);
-}
-
-/** A subscriber that is closed when the current test ends. */
-export async function subscriber(behaviour?: Behaviour): Promise<Subscriber> {
-  const started = await Subscriber.start(behaviour);
-  onTestFinished(() => started.close());
-  return started;
 }

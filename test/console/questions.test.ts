@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import type { Browser } from 'playwright-core';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { subscriber } from '../fanout/helpers.js';
 import { lacks } from '../infra/tools.js';
 import { embedded, ownDeployment } from '../support/backends.js';
 import { Deployment } from '../support/deployment.js';
@@ -8,7 +9,7 @@ import { created, ping } from '../support/events.js';
 import { readLog, trimLog } from '../support/log.js';
 import { waitFor } from '../support/wait.js';
 import { launchChromium, open, settled, type VisitOptions } from './browser.js';
-import { accessibilityFaults, card, link, press, sees, subscriber, watched } from './operator.js';
+import { accessibilityFaults, card, link, press, sees, watched } from './operator.js';
 import {
   ERROR_PAGE,
   HOSTILE,

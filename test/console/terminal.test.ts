@@ -1,8 +1,9 @@
 import { expect, test } from 'vitest';
+import { subscriber } from '../fanout/helpers.js';
 import { embedded, ownDeployment } from '../support/backends.js';
 import { anynoteEvent } from '../support/events.js';
 import { newSecret } from '../support/signers.js';
-import { ALLOW_LOOPBACK, Subscriber } from '../support/subscriber.js';
+import { ALLOW_LOOPBACK } from '../support/subscriber.js';
 import { waitFor } from '../support/wait.js';
 
 /** Clear the screen, set the title, the one-byte CSI, go back over the line, and reverse the rest. */
@@ -12,10 +13,8 @@ test('no command lets text from a webhook or a subscriber steer the terminal', a
   const deployment = ownDeployment(embedded, { env: ALLOW_LOOPBACK });
   const server = await deployment.start();
   const [api, sender] = [deployment.api(), deployment.sender('anynote')];
-  const subscriber = await Subscriber.start(
-    (_receipt, response) => void response.writeHead(500).end(STEERING),
-  );
-  const fields = { name: STEERING, source: 'anynote', url: subscriber.url, retry_schedule_seconds: [] };
+  const { url } = await subscriber((_receipt, response) => void response.writeHead(500).end(STEERING));
+  const fields = { name: STEERING, source: 'anynote', url, retry_schedule_seconds: [] };
   const { id } = await api.post<{ id: string }>('/subscriptions', fields);
 
   const hostile = anynoteEvent(STEERING, { eventId: STEERING, page: STEERING });
@@ -25,7 +24,6 @@ test('no command lets text from a webhook or a subscriber steer the terminal', a
   await sender.send(anynoteEvent('page.created', { eventId: 'plain', page: STEERING }));
   await api.caughtUp();
   await waitFor('the attempts', async () => (await api.get<any>(`/subscriptions/${id}`)).backlog === 0);
-  await subscriber.close();
 
   const commands = [
     ['events'],

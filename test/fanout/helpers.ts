@@ -19,6 +19,7 @@ export const notes = (count: number, first = 1) =>
 
 export const idsOf = (events: Webhook[]) => events.map(({ id }) => id).sort();
 
+/** A subscriber that is closed when the current test ends. */
 export async function subscriber(behaviour?: Behaviour): Promise<Subscriber> {
   const started = await Subscriber.start(behaviour);
   onTestFinished(() => started.close());

@@ -10,6 +10,7 @@ import { Vault } from '../../services/fanout/vault.js';
 import { newSecret } from '../support/signers.js';
 import { subscriber } from './helpers.js';
 
+/** A double of DNS, which gives these addresses for any name. */
 const resolvingTo =
   (...addresses: string[]) =>
   async () =>

@@ -26,7 +26,7 @@ export interface Fault {
   inject(scene: Scene): Promise<void>;
 }
 
-/** How long a fault lasts. This is the one kind of sleep here: it is the fault, and waits for nothing. */
+/** How long a fault lasts. This sleep is the fault itself, and waits for nothing. */
 export const lasting = ({ random }: Scene, leastSeconds: number, mostSeconds: number): Promise<void> =>
   delay(random.between(leastSeconds * 1000, mostSeconds * 1000));
 

@@ -1,9 +1,10 @@
 import { join } from 'node:path';
-import { freePort } from '../infra/child.js';
+import { freeListeners } from '../infra/child.js';
 import { Api } from '../support/api.js';
 import type { Env } from '../support/command.js';
 import { Deployment, type DeploymentOptions } from '../support/deployment.js';
 import { Instance } from '../support/instance.js';
+import { ALLOW_LOOPBACK } from '../support/subscriber.js';
 import type { Fault } from './fault.js';
 import type { Node } from './node.js';
 
@@ -36,7 +37,7 @@ export const sinkFolder = ({ dir }: Deployment): string => join(dir, 'sink');
 export function newDeployment(options: DeploymentOptions): Deployment {
   const deployment = new Deployment(options);
   Object.assign(deployment.env, {
-    HOOKLOG_EGRESS_ALLOW: '127.0.0.1/32',
+    ...ALLOW_LOOPBACK,
     HOOKLOG_SINK_URL: sinkFolder(deployment),
     HOOKLOG_SINK_FLUSH_SECONDS: '3',
   });
@@ -49,10 +50,7 @@ export async function newInstance(
   services: string[],
   { bin, env }: { bin?: string; env?: Env },
 ): Promise<Instance> {
-  const ports = {
-    HOOKLOG_INGEST_LISTEN: `127.0.0.1:${await freePort()}`,
-    HOOKLOG_ADMIN_LISTEN: `127.0.0.1:${await freePort()}`,
-  };
+  const ports = await freeListeners();
   return new Instance(services, { cwd: deployment.dir, bin, env: { ...deployment.env, ...ports, ...env } });
 }
 

@@ -18,7 +18,7 @@ import { newSubscribers } from './subscriber.js';
 import { Timeline } from './timeline.js';
 import { Watch } from './watch.js';
 
-export const BACKENDS = { cluster: startCluster, embedded: startEmbedded };
+const BACKENDS = { cluster: startCluster, embedded: startEmbedded };
 
 const PROGRESS_MS = 10_000;
 /** Past this many seconds' worth of lag the provider waits, so that a slow machine is not taken for a fault. */

@@ -9,7 +9,7 @@ import { newSecret } from '../support/signers.js';
 import { waitFor } from '../support/wait.js';
 import { heapCap, peakMib } from './capped.js';
 
-/** The benchmark's load is 64 connections. The bodies are eight times its larger size, too. */
+/** The benchmark's load, in connections. */
 const USUAL = 64;
 const body = Buffer.alloc(64 * 1024, 'x');
 const PEAK_MIB = 400;

@@ -98,3 +98,11 @@ export async function freePort(): Promise<number> {
     }
   }
 }
+
+/** The settings that give one hooklog process ports of its own. */
+export async function freeListeners(): Promise<Record<string, string>> {
+  return {
+    HOOKLOG_INGEST_LISTEN: `127.0.0.1:${await freePort()}`,
+    HOOKLOG_ADMIN_LISTEN: `127.0.0.1:${await freePort()}`,
+  };
+}

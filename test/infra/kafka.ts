@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import kafkajs, { type Admin } from 'kafkajs';
+import kafkajs, { type Admin, type Kafka } from 'kafkajs';
 import { waitFor } from '../support/wait.js';
 import { type Child, freePort, startChild } from './child.js';
 import { kafkaClassPath, QUICK_JVM } from './jars.js';
@@ -137,14 +137,19 @@ export async function startKafkaCluster(options: KafkaOptions = {}): Promise<Kaf
   }
 }
 
-/** Lends an admin client that is connected to plain-text brokers. */
-export async function withAdmin<T>(bootstrap: string, use: (admin: Admin) => Promise<T>): Promise<T> {
-  const admin = new kafkajs.Kafka({
+/** A client of plain-text brokers, which shares nothing with the product's. */
+export function clientOf(bootstrap: string): Kafka {
+  return new kafkajs.Kafka({
     brokers: bootstrap.split(','),
     logLevel: kafkajs.logLevel.NOTHING,
     connectionTimeout: 10_000,
     retry: { retries: 10, initialRetryTime: 100, maxRetryTime: 2000, factor: 0.2, multiplier: 2 },
-  }).admin();
+  });
+}
+
+/** Lends an admin client that is connected to plain-text brokers. */
+export async function withAdmin<T>(bootstrap: string, use: (admin: Admin) => Promise<T>): Promise<T> {
+  const admin = clientOf(bootstrap).admin();
   try {
     await admin.connect();
     return await use(admin);

@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, onTestFinished } from 'vitest';
 import { HOOKLOG, ROOT } from './build.js';
-import { freePort, startChild } from './child.js';
+import { freeListeners, startChild } from './child.js';
 import { run } from './tools.js';
 
 const dockerfile = readFileSync(join(ROOT, 'Dockerfile'), 'utf8')
@@ -61,10 +61,7 @@ export class LocalEngine {
 
   /** Starts a container, and waits until its health check passes. */
   async up(name, service, extra) {
-    const listen = {
-      HOOKLOG_INGEST_LISTEN: `127.0.0.1:${await freePort()}`,
-      HOOKLOG_ADMIN_LISTEN: `127.0.0.1:${await freePort()}`,
-    };
+    const listen = await freeListeners();
     const exec = (command) => this.process(service, command, { ...extra, ...listen });
     const check = () => run(...exec(service.healthcheck.test.slice(1)));
     await expect(check()).rejects.toMatchObject({ code: 1 });

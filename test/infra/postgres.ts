@@ -18,8 +18,6 @@ export interface Postgres {
   /** For `HOOKLOG_DATABASE_URL`. The user is a superuser. */
   readonly url: string;
   readonly port: number;
-  /** Changes with each start. */
-  readonly pid: number;
   /** Starts it again with its data and port, and waits until it serves. */
   start(): Promise<void>;
   /** A fast shutdown: sessions are cut and a checkpoint is written. */
@@ -56,9 +54,6 @@ export async function startPostgres(options: PostgresOptions = {}): Promise<Post
   const server: Postgres = {
     url: `postgres://hooklog:${password}@127.0.0.1:${port}/postgres`,
     port,
-    get pid() {
-      return child!.pid;
-    },
     async start() {
       child = startChild(join(dirname(initdb), 'postgres'), ['-D', data, ...flags], {
         ...asOwner,

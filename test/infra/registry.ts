@@ -7,8 +7,6 @@ import { QUICK_JVM, registryJar } from './jars.js';
 export interface Registry {
   /** For `HOOKLOG_SCHEMA_REGISTRY_URL`. */
   readonly url: string;
-  readonly port: number;
-  readonly pid: number;
   /** Ends it. It keeps its schemas in memory, so to take it away and bring it back, put a proxy in front. */
   close(): Promise<void>;
 }
@@ -28,8 +26,6 @@ export async function startRegistry(): Promise<Registry> {
   const child = startChild('java', [...QUICK_JVM, ...settings, '-jar', jar], { cwd: folder });
   const registry: Registry = {
     url: `http://127.0.0.1:${port}${CONFLUENT_API}`,
-    port,
-    pid: child.pid,
     async close() {
       await child.end('SIGKILL');
       await rm(folder, { recursive: true, force: true });

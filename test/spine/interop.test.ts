@@ -1,8 +1,6 @@
-import { execFile } from 'node:child_process';
-import { promisify } from 'node:util';
 import { AvroDeserializer, SchemaRegistryClient, SerdeType } from '@confluentinc/schemaregistry';
 import { describe, expect, test } from 'vitest';
-import { lacks } from '../infra/tools.js';
+import { lacks, run } from '../infra/tools.js';
 import { ownDeployment, scaledOut } from '../support/backends.js';
 import { bytesOf, created, type Note } from '../support/events.js';
 import { readLog } from '../support/log.js';
@@ -22,7 +20,7 @@ describe.skipIf(scaledOut.skip)("other teams' tools", () => {
     await deployment.sender().deliver(groups.map((group_id, id) => created({ id, group_id })));
     const brokers = deployment.servers!.kafkaBrokers;
     const kcat = async (args: string[], input = '') => {
-      const running = promisify(execFile)('kcat', ['-b', brokers, '-t', deployment.topic, ...args]);
+      const running = run('kcat', ['-b', brokers, '-t', deployment.topic, ...args]);
       running.child.stdin!.end(input);
       return (await running).stdout.trim().split('\n').sort();
     };

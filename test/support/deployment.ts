@@ -2,10 +2,10 @@ import { randomBytes } from 'node:crypto';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { freeListeners } from '../infra/child.js';
 import { Api } from './api.js';
 import { Command, type CommandOptions, type Env, type Outcome } from './command.js';
 import { Instance, type Until } from './instance.js';
-import { freePort } from '../infra/child.js';
 import { Sender, type Source } from './sender.js';
 import { dropNamespace, type Servers } from './servers.js';
 import { newSecret, type Kind } from './signers.js';
@@ -140,10 +140,7 @@ export class Deployment {
   }
 
   private async commandOptions(env?: Env): Promise<CommandOptions> {
-    const ports = {
-      HOOKLOG_INGEST_LISTEN: `127.0.0.1:${await freePort()}`,
-      HOOKLOG_ADMIN_LISTEN: `127.0.0.1:${await freePort()}`,
-    };
+    const ports = await freeListeners();
     return { cwd: this.dir, bin: this.bin, env: { ...ports, ...this.env, ...env } };
   }
 }

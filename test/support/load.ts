@@ -5,7 +5,6 @@ import { repeatDuring } from './wait.js';
 import { seededWorkload } from './workload.js';
 
 export interface LoadOptions {
-  seed?: number;
   /** Deliveries sent at once, every `pauseMs`. */
   burst?: number;
   pauseMs?: number;
@@ -18,10 +17,10 @@ export interface LoadOptions {
 export async function underLoad(
   sender: Sender,
   work: (acknowledged: NotesEvent[]) => Promise<unknown>,
-  { seed = 1, burst = 8, pauseMs = 40 }: LoadOptions = {},
+  { burst = 8, pauseMs = 40 }: LoadOptions = {},
 ): Promise<NotesEvent[]> {
   const acknowledged: NotesEvent[] = [];
-  const workload = seededWorkload({ seed });
+  const workload = seededWorkload({ seed: 1 });
   await repeatDuring(
     () => work(acknowledged),
     async () => {

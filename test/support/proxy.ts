@@ -13,9 +13,8 @@ export class TcpProxy {
     private readonly targetPort: number,
   ) {}
 
-  /** Name `port` where the server must know it beforehand, as a broker that advertises the proxy does. */
-  static async start(targetPort: number, port?: number): Promise<TcpProxy> {
-    const proxy = new TcpProxy(port ?? (await freePort()), targetPort);
+  static async start(targetPort: number): Promise<TcpProxy> {
+    const proxy = new TcpProxy(await freePort(), targetPort);
     await once(proxy.server.listen(proxy.port, '127.0.0.1'), 'listening');
     return proxy;
   }

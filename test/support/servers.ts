@@ -1,18 +1,12 @@
-import kafkajs, { type Admin, type Kafka } from 'kafkajs';
+import type { Admin, Kafka } from 'kafkajs';
 import pg from 'pg';
-import { withAdmin as withAdminAt } from '../infra/kafka.js';
+import { clientOf, withAdmin as withAdminAt } from '../infra/kafka.js';
 import type { Servers } from '../infra/servers.js';
 
 export type { Servers };
 
-/** A client that shares nothing with the product's. */
 export function kafkaClient({ kafkaBrokers }: Pick<Servers, 'kafkaBrokers'>): Kafka {
-  return new kafkajs.Kafka({
-    brokers: kafkaBrokers.split(','),
-    logLevel: kafkajs.logLevel.NOTHING,
-    connectionTimeout: 10_000,
-    retry: { retries: 10, initialRetryTime: 100, maxRetryTime: 2000, factor: 0.2, multiplier: 2 },
-  });
+  return clientOf(kafkaBrokers);
 }
 
 export async function withAdmin<T>(
