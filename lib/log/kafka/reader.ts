@@ -1,32 +1,17 @@
 import { groupBy } from '../../collections.js';
 import type { Bounds, Range, Slice } from '../event-log.js';
+import { toSlice } from './fetch-answer.js';
 import type { Topology } from './topology.js';
-import { brokerError, ERROR_CODES, type FetchedMessage, type Links } from './wire.js';
+import { brokerError, ERROR_CODES, type Links } from './wire.js';
 
 const EARLIEST = -2;
 const LATEST = -1;
-const EMPTY = Buffer.alloc(0);
 
 export interface FetchLimits {
   maxBytes: number;
   /** For one partition, if that is less. The first in the answer gets a whole batch even so. */
   bytesEach?: number;
   waitMs: number;
-}
-
-/** A broker sends whole batches, so an answer can begin before `from` and run past `to`. */
-function toSlice({ partition, from, to }: Range, messages: FetchedMessage[], end: number): Slice {
-  const slice: Slice = { partition, from, next: from, records: [] };
-  for (const { offset: digits, key, value, isControlRecord } of messages) {
-    const offset = Number(digits);
-    if (offset < from) continue;
-    slice.next = Math.min(offset + 1, to);
-    if (offset >= to) break;
-    if (isControlRecord) continue;
-    slice.records.push({ partition, offset, key: key?.toString() ?? '', value: value ?? EMPTY });
-  }
-  if (slice.next < Math.min(to, end)) slice.cut = true;
-  return slice;
 }
 
 /** Reads straight from the partitions' leaders, at offsets that the caller keeps. */
@@ -60,16 +45,16 @@ export class KafkaReader {
           },
         ],
       });
-      const answers = new Map(answer.responses[0]?.partitions.map((each) => [each.partition, each]));
       return Promise.all(
-        ranges.map(async (range) => {
-          const { errorCode = -1, messages = [], highWatermark } = answers.get(range.partition) ?? {};
-          if (errorCode === ERROR_CODES.none) return toSlice(range, messages, Number(highWatermark));
-          if (errorCode !== ERROR_CODES.offsetOutOfRange) {
-            throw brokerError(`${topic} partition ${range.partition}`, errorCode);
+        ranges.map(async (range): Promise<Slice> => {
+          const { partition, from } = range;
+          const fetched = answer.partitions.get(partition);
+          if (fetched?.errorCode === ERROR_CODES.none) return toSlice(topic, range, fetched);
+          if (fetched?.errorCode !== ERROR_CODES.offsetOutOfRange) {
+            throw brokerError(`${topic} partition ${partition}`, fetched?.errorCode ?? -1);
           }
-          const [outside] = await this.bounds([range.partition]);
-          return { ...toSlice(range, [], 0), outside };
+          const [outside] = await this.bounds([partition]);
+          return { partition, from, next: from, records: [], outside };
         }),
       );
     });

@@ -59,7 +59,7 @@ export function unsafeSettings(needs: TopicNeeds, settings: Map<string, string>,
   demand(
     'compression.type',
     (value) => ['producer', 'uncompressed', 'gzip'].includes(value),
-    'cannot be read by kafkajs (set it to producer or gzip)',
+    'cannot be read by hooklog (set it to producer or gzip)',
   );
   demand(
     'unclean.leader.election.enable',

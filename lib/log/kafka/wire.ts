@@ -6,18 +6,12 @@ import { within } from '../../async/deadline.js';
 import type { KafkaSettings } from '../../config/kafka.js';
 import { describeError, Unavailable } from '../../errors.js';
 import { Client } from './client.js';
+import { decodeFetch, type FetchAnswer } from './fetch-answer.js';
 import { encodeProduce, type Produce } from './produce-request.js';
 
 interface Answer {
   partition: number;
   errorCode: number;
-}
-
-export interface FetchedMessage {
-  offset: string;
-  key: Buffer | null;
-  value: Buffer | null;
-  isControlRecord: boolean;
 }
 
 interface Requests {
@@ -40,9 +34,7 @@ interface Requests {
       maxBytes: number;
       topics: { topic: string; partitions: { partition: number; fetchOffset: number; maxBytes: number }[] }[];
     };
-    answer: {
-      responses: { partitions: (Answer & { highWatermark: string; messages: FetchedMessage[] })[] }[];
-    };
+    answer: FetchAnswer;
   };
   ListOffsets: {
     ask: {
@@ -54,7 +46,7 @@ interface Requests {
 }
 
 interface Protocol {
-  request: { encode: () => unknown };
+  request: { apiVersion: number; encode: () => unknown };
   response: { decode: unknown; parse: unknown };
 }
 interface Connection {
@@ -118,10 +110,11 @@ class Link {
       // The two fields that kafkajs reads of its own Encoder.
       request.encode = (): unknown => ({ buf: body, buffer: body });
     }
-    return connection.send({
-      request,
-      response: { decode: response.decode, parse: (data: unknown) => data },
-    });
+    const decode =
+      api === 'Fetch'
+        ? (payload: Buffer): FetchAnswer => decodeFetch(payload, request.apiVersion)
+        : response.decode;
+    return connection.send({ request, response: { decode, parse: (data: unknown) => data } });
   }
 }
 
