@@ -13,6 +13,8 @@ export const TAIL_STARTS = ['now', 'beginning'] as const;
 
 /** Kafka sends as many bytes as are asked for, wherever a range ends. Larger records make a shorter page. */
 const RECORD_BYTES = 2048;
+/** A backlog of this many pages is long. */
+const LONG_PAGES = 10;
 
 export interface TailRequest extends Filter, PageRequest {
   /** Where to start without a cursor. */
@@ -32,6 +34,17 @@ function offsetsIn(cursor: string): number[] {
   const text = String(decodeCursor(cursor, ['text'])[0]);
   if (/^\d{1,15}(,\d{1,15})*$/.test(text)) return text.split(',').map(Number);
   throw new Refusal('invalid', 'cursor is not one that this list gave out');
+}
+
+/**
+ * Each range costs a request and a whole batch, however little of it is wanted. So a page of a long backlog is
+ * taken from few: those with the least share of their partition behind them, which keeps all about level in time.
+ */
+function hindmost(ranges: Range[], records: number): Range[] {
+  let unread = 0;
+  return ranges
+    .toSorted((a, b) => a.from / a.to - b.from / b.to)
+    .filter(({ from, to }) => (unread += to - from) - (to - from) < LONG_PAGES * records);
 }
 
 /** Shares `records` out evenly. What a short range does not use goes to the longer ones. */
@@ -64,7 +77,7 @@ export async function tailEvents(runtime: Runtime, request: TailRequest): Promis
       .map((to, partition) => ({ partition, from: offsets[partition] ?? 0, to }))
       .filter(({ from, to }) => to > from);
 
-  const ranges = share(unread(), request.limit);
+  const ranges = share(hindmost(unread(), request.limit), request.limit);
   const bytesFor = ({ from, to }: Range): number => (to - from) * RECORD_BYTES;
   const slices = await Promise.all(ranges.map((range) => log.read(range, bytesFor(range))));
   const losses: number[] = [];
