@@ -9,7 +9,7 @@ import { members, type MemberRow } from './tables.js';
 
 export type Health = Pick<MemberRow, 'state' | 'problem'>;
 
-const LOOK_EVERY_MS = 250;
+const LOOK_EVERY_MS = 1000;
 const REPORT_EVERY_MS = 5000;
 const OVERDUE_MS = 3 * REPORT_EVERY_MS;
 const WORST_FIRST = ['gap', 'waiting', 'running'];

@@ -7,7 +7,11 @@ import type { KafkaSettings } from '../../config/kafka.js';
 import { describeError, Unavailable } from '../../errors.js';
 import { Client } from './client.js';
 
-const HEARTBEAT_MS = 1000;
+const HEARTBEATS_A_SESSION = 5;
+/** A member hears of a rebalance only by its heartbeat. */
+const SLOWEST_HEARTBEAT_MS = 3000;
+/** A paused consumer sleeps this long between its looks at the clock, and leaves the group only once it wakes. */
+const NAP_MS = 1000;
 const REPORT_EVERY_MS = 1000;
 const LEAVE_MS = 2000;
 
@@ -50,8 +54,8 @@ export class Membership {
       groupId,
       sessionTimeout: settings.sessionTimeoutMs,
       rebalanceTimeout: settings.sessionTimeoutMs,
-      heartbeatInterval: HEARTBEAT_MS,
-      maxWaitTimeInMs: HEARTBEAT_MS / 2,
+      heartbeatInterval: Math.min(settings.sessionTimeoutMs / HEARTBEATS_A_SESSION, SLOWEST_HEARTBEAT_MS),
+      maxWaitTimeInMs: NAP_MS,
       metadataMaxAge: 5000,
       allowAutoTopicCreation: false,
       retry: { ...client.options.retry, retries: 2, restartOnFailure: () => Promise.resolve(false) },

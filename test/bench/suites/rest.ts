@@ -6,9 +6,9 @@ import { BACK_ENDS, wholeHooklog } from '../whole.js';
 
 const READY = 'ready after ms';
 const IDLE = 'idle % of a core';
-/** Lets the collector and the compiler finish what the start began. */
-const SETTLE_MS = 20_000;
-const IDLE_MS = 20_000;
+/** In the first minute V8 also compacts the heaps that the start has left, once. */
+const SETTLING = 'the same in the first minute';
+const MINUTE_MS = 60_000;
 
 /** What every service together costs with nothing to do. */
 export default async function* rest(context: Context): AsyncIterable<Table> {
@@ -32,11 +32,13 @@ export default async function* rest(context: Context): AsyncIterable<Table> {
       });
 
       const pids = [instance.pid!];
-      await setTimeout(context.scaled(SETTLE_MS));
-      const before = cpuMicroseconds(pids);
-      await setTimeout(context.scaled(IDLE_MS));
-      const idle = before && (cpuMicroseconds(pids)! - before) / context.scaled(IDLE_MS) / 10;
-      const figures = { ...hooklog, [IDLE]: idle, [PEAK_RSS]: peakRssMegabytes(pids) };
+      const overAMinute = async () => {
+        const before = cpuMicroseconds(pids);
+        await setTimeout(context.scaled(MINUTE_MS));
+        return before && (cpuMicroseconds(pids)! - before) / context.scaled(MINUTE_MS) / 10;
+      };
+      const [settling, idle] = [await overAMinute(), await overAMinute()];
+      const figures = { ...hooklog, [IDLE]: idle, [SETTLING]: settling, [PEAK_RSS]: peakRssMegabytes(pids) };
       const targets = [
         ...(backEnd === 'embedded' ? [{ what: READY, value: hooklog![READY], under: 1500 }] : []),
         { what: IDLE, value: idle, under: 2 },
