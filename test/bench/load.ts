@@ -34,6 +34,8 @@ export interface LoadOptions {
   /** Requests a second. Without it, each connection sends as soon as it has its last answer. */
   rate?: number;
   onAnswer?: (index: number) => void;
+  /** More processes of the same receiver. The connections are shared out evenly, as by a load balancer. */
+  replicas?: URL[];
 }
 
 /**
@@ -46,7 +48,7 @@ export interface LoadOptions {
 export async function sendLoad(
   url: URL,
   requests: Buffer[],
-  { connections = 64, rate, onAnswer }: LoadOptions = {},
+  { connections = 64, rate, onAnswer, replicas = [] }: LoadOptions = {},
 ): Promise<Float64Array> {
   const latencies = new Float64Array(requests.length);
   const buffer = Buffer.allocUnsafe(65_536);
@@ -66,7 +68,7 @@ export async function sendLoad(
     }
   }
 
-  function open(): Socket {
+  function open({ hostname, port }: URL): Socket {
     let [index, since, partial] = [0, 0, NOTHING];
     function send(): void {
       index = sent++;
@@ -90,10 +92,10 @@ export async function sendLoad(
       }
       return true;
     }
-    const host = url.hostname.replace(/^\[|\]$/g, '');
+    const host = hostname.replace(/^\[|\]$/g, '');
     const socket = connect({
       host,
-      port: Number(url.port || 80),
+      port: Number(port || 80),
       noDelay: true,
       onread: { buffer, callback: receive },
     });
@@ -102,7 +104,8 @@ export async function sendLoad(
   }
 
   async function begin(): Promise<void> {
-    sockets.push(...Array.from({ length: connections }, open));
+    const urls = [url, ...replicas];
+    sockets.push(...Array.from({ length: connections }, (_, n) => open(urls[n % urls.length]!)));
     await Promise.all(sockets.map((socket) => once(socket, 'connect')));
     let seen = 0;
     const watch = () =>

@@ -14,6 +14,7 @@ import type { BenchServers, Defer, Peer } from './suite.js';
 export interface Receiver extends Watched {
   name: string;
   url: URL;
+  replicas?: URL[];
   /** Hands over every record that it has stored. Nothing is known of a peer's. */
   scan?(onRecord: (record: RawRecord) => void): Promise<void>;
 }
@@ -51,6 +52,18 @@ export async function hooklogReceiver(
     others: { broker: servers?.brokerPid },
     scan: (onRecord) => scanLog(deployment, onRecord),
     deployment,
+  };
+}
+
+/** Two ingest processes on one topic, which is how hooklog uses a second core. */
+export async function pairReceiver(setting: Required<Setting>): Promise<Receiver> {
+  const first = await hooklogReceiver(['ingest'], setting);
+  const second = await first.deployment.start(['ingest']);
+  return {
+    ...first,
+    name: `${first.name}, two processes`,
+    replicas: [new URL(second.ingestUrl)],
+    pids: [...first.pids, second.pid!],
   };
 }
 

@@ -6,6 +6,7 @@ import { compare, measure, PEAK_RSS, RATE } from '../measure.js';
 import {
   ceilingReceiver,
   hooklogReceiver,
+  pairReceiver,
   peerReceiver,
   plainReceiver,
   type Receiver,
@@ -44,10 +45,11 @@ async function runCase(each: Case, context: Context, defer: Defer): Promise<Omit
   const { secret, rounds } = context;
   const servers = await context.servers();
   const kafka = await hooklogReceiver(['ingest'], { secret, servers, defer });
+  const pair = await pairReceiver({ secret, servers, defer });
   const embedded = await hooklogReceiver(['ingest'], { secret, defer });
   const plain = await plainReceiver(kafka.deployment, { secret, servers, defer });
   const peers = context.peers.map((peer) => peerReceiver(peer, servers));
-  const contenders = [kafka, embedded, plain, ...peers, await ceilingReceiver({ secret, defer })];
+  const contenders = [kafka, pair, embedded, plain, ...peers, await ceilingReceiver({ secret, defer })];
 
   const stream = noteEvents(BODY_SIZES[each.size], { seed: String(each.rate) });
   const acknowledged = new Map<string, number>();
@@ -62,7 +64,9 @@ async function runCase(each: Case, context: Context, defer: Defer): Promise<Omit
     run(receiver, events) {
       const requests = signedRequests(receiver.url, secret, events);
       return measure(events.length, receiver, async () =>
-        latencyFigures(await sendLoad(receiver.url, requests, { rate: each.rate })),
+        latencyFigures(
+          await sendLoad(receiver.url, requests, { rate: each.rate, replicas: receiver.replicas }),
+        ),
       );
     },
   });
