@@ -44,7 +44,7 @@ async function untilEnded(api: ApiClient, path: string): Promise<Replay> {
       if (replay.state === 'completed') return replay;
       if (replay.state === 'cancelled') throw new OperatorError('the replay was cancelled');
       if (replay.problem !== null) throw new OperatorError(replay.problem);
-      bar.show(Math.max(replay.read - replay.waiting, 0), replay.total ?? 0);
+      if (replay.total !== null) bar.show(Math.max(replay.read - replay.waiting, 0), replay.total);
     }
   } finally {
     bar.clear();
