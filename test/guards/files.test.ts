@@ -88,13 +88,16 @@ describe('import files', () => {
       'body_base64',
     );
     const value = fc.oneof(json, fc.constantFrom('1969-12-31T00:00Z', '9999-12-31T23:59-23:59'));
+    let accepted = 0;
     const property = fc.asyncProperty(entries, field, value, async ([entry], name, edited) => {
       const line = { ...JSON.parse(recordLines([entry!]).toString()), crc32: undefined, [name]: edited };
       for (const { event } of (await read(fileOf(Buffer.from(`${JSON.stringify(line)}\n`), 1))) ?? []) {
         expect([event.source, event.id.isWellFormed(), event.key === '']).toEqual(['notes', true, false]);
         expect(event.receivedAt).toSatisfy((time) => time >= 0 && time < Date.UTC(10_000, 0));
+        accepted++;
       }
     });
     await fc.assert(property, seeded(250));
+    expect(accepted).toBeGreaterThan(10);
   });
 });

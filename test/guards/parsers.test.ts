@@ -214,12 +214,15 @@ describe('files for send', () => {
 
   it('give valid JSON or a refusal, whatever they hold', () => {
     const sound = Buffer.from('[{"a":[1,{"b":"\\u00e9}"}]},\n{"c":null}]');
+    let accepted = 0;
     const property = fc.property(fc.oneof(text, damaged(sound).map(String)), (file) => {
       for (const event of unlessRefused(OperatorError, () => eventsIn(file, 'file')) ?? []) {
         expect(JSON.parse(event.text)).toBeTypeOf('object');
+        accepted++;
       }
     });
     fc.assert(property, seeded(3000));
+    expect(accepted).toBeGreaterThan(10);
   });
 
   it('may nest as deep as they like', () => {
@@ -236,6 +239,7 @@ it("the provider's answers give whole notes or an error that says what did not f
   const altered = fc
     .tuple(fc.constantFrom(...Object.keys(note)), json)
     .map(([field, value]) => page({ id: 1, deleted: false, note: { ...note, [field]: value } }));
+  let accepted = 0;
   const property = fc.asyncProperty(
     fc.oneof(bytes, json.map(page), altered, altered.chain(damaged)),
     async (body) => {
@@ -248,8 +252,10 @@ it("the provider's answers give whole notes or an error that says what did not f
           id: sighting.id,
           status: expect.stringMatching(/^(pending|ready|failed)$/),
         });
+        accepted++;
       }
     },
   );
   await fc.assert(property, seeded(1000));
+  expect(accepted).toBeGreaterThan(10);
 });
