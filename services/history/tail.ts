@@ -37,14 +37,13 @@ function offsetsIn(cursor: string): number[] {
 }
 
 /**
- * Each range costs a request and a whole batch, however little of it is wanted. So a page of a long backlog is
- * taken from few: those with the least share of their partition behind them, which keeps all about level in time.
+ * Each range costs a request and a whole batch, however little of it is wanted. So a page takes from only one of
+ * the long backlogs. They take turns by `passed`, the number of records behind the cursor.
  */
-function hindmost(ranges: Range[], records: number): Range[] {
-  let unread = 0;
-  return ranges
-    .toSorted((a, b) => a.from / a.to - b.from / b.to)
-    .filter(({ from, to }) => (unread += to - from) - (to - from) < LONG_PAGES * records);
+function inTurn(ranges: Range[], records: number, passed: number): Range[] {
+  const long = ranges.filter(({ from, to }) => to - from >= LONG_PAGES * records);
+  const due = long[Math.floor(passed / records) % long.length];
+  return ranges.filter((range) => range === due || !long.includes(range));
 }
 
 /** Shares `records` out evenly. What a short range does not use goes to the longer ones. */
@@ -77,7 +76,9 @@ export async function tailEvents(runtime: Runtime, request: TailRequest): Promis
       .map((to, partition) => ({ partition, from: offsets[partition] ?? 0, to }))
       .filter(({ from, to }) => to > from);
 
-  const ranges = share(hindmost(unread(), request.limit), request.limit);
+  const due = inTurn(unread(), request.limit, sum(offsets));
+  const othersWait = due.length < unread().length;
+  const ranges = share(due, request.limit);
   const bytesFor = ({ from, to }: Range): number => (to - from) * RECORD_BYTES;
   const slices = await Promise.all(ranges.map((range) => log.read(range, bytesFor(range))));
   const losses: number[] = [];
@@ -94,7 +95,9 @@ export async function tailEvents(runtime: Runtime, request: TailRequest): Promis
   return {
     items: await summarise(store, rows),
     next_cursor: encodeCursor([offsets.join()]),
-    has_more: unread().length > 0 && slices.some(({ partition, from }) => offsets[partition] !== from),
+    has_more:
+      othersWait ||
+      (unread().length > 0 && slices.some(({ partition, from }) => offsets[partition] !== from)),
     lost: sum(losses),
   };
 }

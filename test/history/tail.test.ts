@@ -3,18 +3,19 @@ import { ownDeployment, scaledOut } from '../support/backends.js';
 import { created } from '../support/events.js';
 
 interface Tail {
-  items: { id: string; partition: number }[];
+  items: { id: string; key: string }[];
   next_cursor: string;
   has_more: boolean;
 }
 
 test.skipIf(scaledOut.skip)(
-  'the tail takes a long backlog from few partitions a page, and from all in turn',
+  'long backlogs take turns in the tail, and hold up no quiet partition',
   async () => {
     const deployment = ownDeployment(scaledOut);
     await deployment.start();
-    const events = Array.from({ length: 600 }, (_, id) => created({ id, group_id: `upload ${id % 100}` }));
-    await deployment.sender().deliver(events, { concurrency: 32 });
+    const busy = Array.from({ length: 300 }, (_, id) => created({ id, group_id: 'abc'[id % 3] }));
+    const quiet = created({ id: 1000, group_id: 'quiet' });
+    await deployment.sender().deliver([...busy, quiet], { concurrency: 32 });
     await deployment.api().caughtUp();
 
     const pages: Tail['items'][] = [];
@@ -23,15 +24,11 @@ test.skipIf(scaledOut.skip)(
       pages.push(tail.items);
       [cursor, more] = [tail.next_cursor, tail.has_more];
     }
-    const partitionsIn = (some: Tail['items'][]) =>
-      new Set(some.flat().map(({ partition }) => partition)).size;
-    expect(
-      pages
-        .flat()
-        .map(({ id }) => id)
-        .sort(),
-    ).toEqual(events.map(({ id }) => id).sort());
-    expect(Math.max(...pages.slice(0, 20).map((page) => partitionsIn([page])))).toBeLessThanOrEqual(2);
-    expect(partitionsIn(pages.slice(0, 12))).toBe(12);
+    const idsOf = (events: { id: string }[]) => events.map(({ id }) => id).sort();
+    expect(idsOf(pages.flat())).toEqual(idsOf([...busy, quiet]));
+    const keys = pages.slice(0, 6).map((page) => [...new Set(page.map(({ key }) => key))].sort().join());
+    const [first, second, third] = keys.slice(3);
+    expect([first, second, third].sort()).toEqual(['a', 'b', 'c']);
+    expect(keys.slice(0, 3)).toEqual([`${first},quiet`, second, third]);
   },
 );
