@@ -5,6 +5,7 @@ import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { parseConfig } from '../../lib/config/config.js';
 import { toSlice } from '../../lib/log/kafka/fetch-answer.js';
 import { encodeProduce } from '../../lib/log/kafka/produce-request.js';
+import { unsafeSettings } from '../../lib/log/kafka/topic-rules.js';
 import { openLog } from '../../lib/log/open.js';
 import { lacks, run } from '../infra/tools.js';
 import { ownDeployment, scaledOut } from '../support/backends.js';
@@ -78,7 +79,7 @@ describe.skipIf(scaledOut.skip)('what other producers wrote to a broker', () => 
 
     expect(await log.read({ partition: 0, from: 0, to: 3 })).toMatchObject({ next: 1, cut: true });
     await expect(log.read({ partition: 0, from: 1, to: 3 })).rejects.toThrow(
-      'partition 0: the batch at offset 1 is compressed with snappy',
+      'partition 0: the batch at offset 1 cannot be read: it is compressed with snappy',
     );
   });
 });
@@ -102,11 +103,32 @@ describe('a record batch', () => {
     }
   });
 
-  test('is refused if any byte from its format on is damaged', async () => {
-    for (let at = 16; at < batch.length; at++) {
-      const damaged = Buffer.from(batch);
-      damaged[at]! ^= 0x10;
-      await expect(read(damaged)).rejects.toThrow(/the batch at offset 0 (fails its checksum|is damaged)/);
-    }
+  test('loses only the record whose value is damaged', async () => {
+    const damaged = Buffer.from(batch);
+    damaged.write('x', batch.indexOf(entries[0]!.value));
+    const values = (await read(damaged)).records.map(({ value }) => value.toString());
+    expect(values).toEqual([`x${'a'.repeat(19)}`, 'b'.repeat(20)]);
   });
+
+  test('never has a record passed over, whichever bit of its contents is flipped', async () => {
+    const fates = { read: 0, refused: 0 };
+    // Past the offset, the length and the attributes, which say what kind of batch it is.
+    for (let bit = 23 * 8; bit < batch.length * 8; bit++) {
+      const damaged = Buffer.from(batch);
+      damaged[bit >> 3]! ^= 1 << (bit & 7);
+      const slice = await read(damaged).catch(
+        (error) => void expect(error.message).toMatch(/it is damaged$/),
+      );
+      if (slice) expect(slice.records.map(({ offset }) => offset)).toEqual([...Array(slice.next).keys()]);
+      fates[slice?.next === 2 ? 'read' : 'refused']++;
+    }
+    expect(Math.min(fates.read, fates.refused)).toBeGreaterThan(20);
+  });
+});
+
+test('a topic in a format that cannot be read is refused', () => {
+  const needs = { name: 't', maxBodyBytes: 1, allowFiniteRetention: false };
+  const faults = (format: string) => unsafeSettings(needs, new Map([['message.format.version', format]]), 1);
+  expect(faults('0.10.2-IV0')).toEqual([expect.stringContaining('message.format.version=0.10.2-IV0')]);
+  expect([...faults('0.11.0-IV2'), ...faults('3.0-IV1')]).toEqual([]);
 });

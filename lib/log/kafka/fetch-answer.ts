@@ -2,9 +2,8 @@
 // decoder builds every record of them, wanted or not, with several objects and BigInts each.
 import { promisify } from 'node:util';
 import { gunzip } from 'node:zlib';
-import { crc32c } from '@node-rs/crc32';
-import { Unavailable } from '../../errors.js';
-import type { LogRecord, Range, Slice } from '../event-log.js';
+import { describeError, Unavailable } from '../../errors.js';
+import type { Range, Slice } from '../event-log.js';
 
 export interface Fetched {
   errorCode: number;
@@ -21,7 +20,7 @@ export interface FetchAnswer {
 }
 
 /** Where a batch has its fields. */
-const BATCH = { length: 8, format: 16, crc: 17, attributes: 21, lastDelta: 23, records: 61 };
+const BATCH = { length: 8, format: 16, attributes: 21, lastDelta: 23, count: 57, records: 61 };
 const BATCH_FORMAT = 2;
 const CODECS = ['none', 'gzip', 'snappy', 'lz4', 'zstd'];
 const CODEC_BITS = 0x07;
@@ -75,7 +74,12 @@ class Cursor {
 /** For a request that named one topic, and no session. */
 export function decodeFetch(payload: Buffer, version: number): FetchAnswer {
   const cursor = new Cursor(payload);
-  const answer: FetchAnswer = { clientSideThrottleTime: cursor.int32(), partitions: new Map() };
+  const throttleMs = cursor.int32();
+  // Before version 8 the broker has done the waiting itself.
+  const answer: FetchAnswer = {
+    clientSideThrottleTime: version >= 8 ? throttleMs : 0,
+    partitions: new Map(),
+  };
   if (version >= 7) cursor.skip(6); // The session's error and id.
   if (cursor.int32() === 0) return answer;
   cursor.skip(cursor.int16()); // The topic.
@@ -97,28 +101,51 @@ function* wholeBatches(batches: Buffer): Generator<Buffer> {
   }
 }
 
-/** Why its records cannot be read. Passing over them would lose events, so this stops the reader. */
-function faultOf(batch: Buffer): string | undefined {
-  if (batch[BATCH.format] !== BATCH_FORMAT) return 'is damaged, or in a format from before Kafka 0.11';
-  if (crc32c(batch.subarray(BATCH.attributes)) !== batch.readUInt32BE(BATCH.crc)) return 'fails its checksum';
+async function recordBytes(batch: Buffer): Promise<Buffer> {
+  if (batch[BATCH.format] !== BATCH_FORMAT) throw new Error('it is in a format from before Kafka 0.11');
   const codec = batch.readInt16BE(BATCH.attributes) & CODEC_BITS;
-  return codec > 1 ? `is compressed with ${CODECS[codec] ?? codec}, and only gzip can be read` : undefined;
+  if (codec > 1)
+    throw new Error(`it is compressed with ${CODECS[codec] ?? codec}, and only gzip can be read`);
+  const stored = batch.subarray(BATCH.records);
+  return codec === 0 ? stored : promisify(gunzip)(stored);
 }
 
-function addRecords(into: LogRecord[], bytes: Buffer, first: number, { partition, from, to }: Range): void {
-  for (const cursor = new Cursor(bytes); cursor.at < bytes.length;) {
+/**
+ * The batch's checksum is not looked at: it would condemn every record for one damaged value, which becomes a
+ * dead letter by itself. Damage to the framing is refused, since records could otherwise be passed over unseen.
+ */
+function extend(slice: Slice, to: number, batch: Buffer, bytes: Buffer): void {
+  const { partition, from, records } = slice;
+  const first = Number(batch.readBigInt64BE(0));
+  const [count, lastDelta] = [batch.readInt32BE(BATCH.count), batch.readInt32BE(BATCH.lastDelta)];
+  const isControl = (batch.readInt16BE(BATCH.attributes) & CONTROL_BIT) !== 0;
+  const cursor = new Cursor(bytes);
+  for (let index = 0; cursor.at < bytes.length && slice.next < to; index++) {
     const length = cursor.varint();
-    const end = cursor.skip(1) + Math.max(length, 1); // The attributes.
+    const end = cursor.skip(1) + length; // The attributes.
     cursor.varint(); // The time.
-    const offset = first + cursor.varint();
-    if (offset >= to) return;
+    const delta = cursor.varint();
+    // Only compaction leaves a record any other place than its index.
+    const isInPlace = delta >= index && delta - index <= lastDelta + 1 - count;
+    if (
+      !isInPlace ||
+      end < cursor.at ||
+      end > bytes.length ||
+      (end === bytes.length) !== (index === count - 1)
+    ) {
+      throw new Error('it is damaged');
+    }
+    const offset = first + delta;
     if (offset >= from) {
-      into.push({
-        partition,
-        offset,
-        key: cursor.text(cursor.varint()),
-        value: cursor.take(cursor.varint()),
-      });
+      slice.next = Math.min(offset + 1, to);
+      if (offset < to && !isControl) {
+        records.push({
+          partition,
+          offset,
+          key: cursor.text(cursor.varint()),
+          value: cursor.take(cursor.varint()),
+        });
+      }
     }
     cursor.at = end;
   }
@@ -130,24 +157,14 @@ export async function toSlice(topic: string, range: Range, { batches, end }: Fet
   const slice: Slice = { partition, from, next: from, records: [] };
   for (const batch of wholeBatches(batches)) {
     if (slice.next >= to) break;
-    const first = Number(batch.readBigInt64BE(0));
-    const fault = faultOf(batch);
-    // The records before it are served first, so that a reader stops exactly there.
-    if (fault !== undefined && slice.next > from) break;
-    if (fault !== undefined)
-      throw new Unavailable(`${topic} partition ${partition}: the batch at offset ${first} ${fault}`);
-
-    const attributes = batch.readInt16BE(BATCH.attributes);
-    const stored = batch.subarray(BATCH.records);
-    if (!(attributes & CONTROL_BIT)) {
-      addRecords(
-        slice.records,
-        attributes & CODEC_BITS ? await promisify(gunzip)(stored) : stored,
-        first,
-        range,
-      );
+    try {
+      extend(slice, to, batch, await recordBytes(batch));
+    } catch (error) {
+      // What lies before it is served first, so that a reader stops exactly there.
+      if (slice.next > from) break;
+      const place = `${topic} partition ${partition}: the batch at offset ${batch.readBigInt64BE(0)}`;
+      throw new Unavailable(`${place} cannot be read: ${describeError(error)}`);
     }
-    slice.next = Math.max(slice.next, Math.min(first + batch.readInt32BE(BATCH.lastDelta) + 1, to));
   }
   if (slice.next < Math.min(to, end)) slice.cut = true;
   return slice;

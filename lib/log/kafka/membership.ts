@@ -9,11 +9,13 @@ import { Client } from './client.js';
 
 const HEARTBEATS_A_SESSION = 5;
 /** A member hears of a rebalance only by its heartbeat. */
-const SLOWEST_HEARTBEAT_MS = 3000;
+const SLOWEST_HEARTBEAT_MS = 2000;
 /** A paused consumer sleeps this long between its looks at the clock, and leaves the group only once it wakes. */
 const NAP_MS = 1000;
 const REPORT_EVERY_MS = 1000;
-const LEAVE_MS = 2000;
+const REPORT_WITHIN_MS = 2000;
+/** A join under way must end first, and that waits for the others to hear of it. */
+const LEAVE_MS = SLOWEST_HEARTBEAT_MS + 2 * NAP_MS;
 
 export interface MembershipOptions {
   settings: KafkaSettings;
@@ -104,6 +106,8 @@ export class Membership {
     if (!offsets) return;
     this.unreported = undefined;
     const commits = [...offsets].map(([partition, offset]) => ({ topic, partition, offset: String(offset) }));
-    await within(LEAVE_MS, consumer.commitOffsets(commits)).catch(() => (this.unreported ??= offsets));
+    await within(REPORT_WITHIN_MS, consumer.commitOffsets(commits)).catch(
+      () => (this.unreported ??= offsets),
+    );
   }
 }

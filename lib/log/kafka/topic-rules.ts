@@ -62,6 +62,11 @@ export function unsafeSettings(needs: TopicNeeds, settings: Map<string, string>,
     'cannot be read by hooklog (set it to producer or gzip)',
   );
   demand(
+    'message.format.version',
+    (value) => !/^0\.(8|9|10)\b/.test(value),
+    'cannot be read by hooklog (set it to 0.11.0 or later)',
+  );
+  demand(
     'unclean.leader.election.enable',
     (value) => bestEffort || value !== 'true',
     'lets a replica that lacks acknowledged events lead (set it to false)',
