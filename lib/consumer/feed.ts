@@ -119,8 +119,10 @@ export class Feed {
     if (slices.some(({ outside }) => outside)) return slices.map((slice) => ({ slice, decoded: [] }));
 
     const fetched = sum(slices.map(bytesOf));
-    this.#gatheringUntil = fetched >= READ_BYTES / 4 ? 0 : Date.now() + GATHER_MS;
-    if (fetched < TRICKLE_BYTES) this.#trickledAt = Date.now();
+    // A backlog can come in small answers, since a broker sends only whole batches. There is nothing to wait for.
+    const isBacklog = fetched >= READ_BYTES / 4 || slices.some(({ cut }) => cut);
+    this.#gatheringUntil = isBacklog ? 0 : Date.now() + GATHER_MS;
+    if (!isBacklog && fetched < TRICKLE_BYTES) this.#trickledAt = Date.now();
     const parts = await firstCopies(this.runtime, slices);
     const until = Date.now() + KEPT_MS;
     this.#kept.push(...parts.map((part) => ({ ...part, bytes: bytesOf(part.slice), until })));
