@@ -9,6 +9,7 @@ import { address, flag, integer, localUrl, matching, oneOf, url, type Address } 
 import { Settings, type Environment } from './settings.js';
 import { readSink, type SinkSettings } from './sink.js';
 import { BODY_BYTES, readSources, type Source } from './sources.js';
+import type { DeclaredSubscription } from './subscriptions.js';
 import type { Fault } from './yaml-file.js';
 
 const MIB = 1024 * 1024;
@@ -42,6 +43,7 @@ export interface Config {
   /** The absolute path of `hooklog.yaml`. Undefined when there is none. */
   configFile: string | undefined;
   sources: Source[];
+  subscriptions: DeclaredSubscription[];
   /** The absolute paths of the files of users' providers. */
   providers: string[];
   /** The files that the settings were read from, or would be if they existed. */
@@ -74,6 +76,7 @@ export interface Config {
 
 const LIVE = [
   'sources',
+  'subscriptions',
   'providers',
   'publicUrl',
   'adminToken',
@@ -142,6 +145,7 @@ export function parseConfig(
     encryptionKey: settings.secret('ENCRYPTION_KEY', key),
     configFile: file.path,
     sources,
+    subscriptions: file.subscriptions,
     providers: file.providers,
     usesEnvFile: false,
     reload: { loadedAt: clock.wall(), problem: null, needsRestart: false },

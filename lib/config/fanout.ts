@@ -11,12 +11,19 @@ export interface MailSettings {
 export interface FanoutSettings {
   /** CIDR ranges that subscribers may be in, whether public or not, and with or without TLS. */
   egressAllow: string[];
+  /** The topics that subscriptions may write to. Each is a name, or a prefix followed by `*`. */
+  egressTopics: string[];
   retentionDays: number;
   /** Undefined when no failure notices are sent. */
   mail: MailSettings | undefined;
 }
 
 const email = matching(/^[^\s@<>,;]+@[^\s@<>,;]+$/, 'an email address');
+
+const topicPattern = matching(
+  /^[\w.-]{0,249}\*?$/,
+  'topics with commas between them, such as orders,team-a.*',
+);
 
 function range(text: string): string {
   const [, address = '', prefix] = /^([^/%]*)(?:\/(\d{1,3}))?$/.exec(text) ?? [];
@@ -40,6 +47,7 @@ function readMail(settings: Settings): MailSettings | undefined {
 export function readFanout(settings: Settings): FanoutSettings {
   return {
     egressAllow: settings.get('EGRESS_ALLOW', commaSeparated(range)) ?? [],
+    egressTopics: settings.get('EGRESS_TOPICS', commaSeparated(topicPattern)) ?? [],
     retentionDays: settings.get('DELIVERY_RETENTION_DAYS', integer(1, 3650)) ?? 30,
     mail: readMail(settings),
   };

@@ -1,5 +1,6 @@
 import { distance } from 'fastest-levenshtein';
 import { describeError } from '../errors.js';
+import { integer } from './parsers.js';
 import type { Parser, Settings } from './settings.js';
 import type { Path } from './yaml-file.js';
 
@@ -10,6 +11,8 @@ export interface Reading {
   settings: Settings;
   /** The file and the line, as in `hooklog.yaml:7`. */
   origin: (path: Path) => string;
+  locate: (path: Path) => { file: string; line: number };
+  isQuoted: (path: Path) => boolean;
   report: (path: Path, message: string) => void;
 }
 
@@ -98,6 +101,10 @@ export function scalar<Value>(parse: Parser<Value>, schema: Field<Value>['schema
 }
 
 export const text: Field<string> = scalar(String, () => ({ type: 'string', pattern: '\\S' }));
+
+export function wholeNumber(minimum: number, maximum: number): Field<number> {
+  return scalar(integer(minimum, maximum), () => ({ type: 'integer', minimum, maximum }));
+}
 
 /** `choices` is asked at each use, since they may not be known yet when the field is defined. */
 export function choice(choices: () => readonly string[]): Field<string> {

@@ -4,6 +4,8 @@ import { described, list, mapping, Place, refined, safe, text } from './fields.j
 import type { Settings } from './settings.js';
 import { sources } from './source-fields.js';
 import type { DeclaredSource } from './sources.js';
+import { subscriptions } from './subscription-fields.js';
+import type { DeclaredSubscription } from './subscriptions.js';
 import { readYamlFile, type Fault, type Path } from './yaml-file.js';
 
 /** What `hooklog.yaml` declares. */
@@ -11,6 +13,7 @@ export interface ConfigFile {
   /** Absolute. Undefined when there is no file. */
   path: string | undefined;
   sources: DeclaredSource[];
+  subscriptions: DeclaredSubscription[];
   /** The absolute paths of the user's own providers. */
   providers: string[];
   /** Each projection's absolute path, and the file and line that name it. */
@@ -48,6 +51,7 @@ const scripts = refined(list(script), (entries) => {
 const wholeFile = mapping(
   {
     sources: described('The senders, by name. Each receives at POST /webhooks/<name>', sources),
+    subscriptions: described('Who gets their events, by name', subscriptions),
     providers: described('The files of your own providers, relative to this file', scripts),
     projections: described('The files of your own projections, relative to this file', scripts),
   },
@@ -61,7 +65,7 @@ export function configFileSchema(): object {
 }
 
 export function noConfigFile(faults: Fault[] = []): ConfigFile {
-  return { path: undefined, sources: [], providers: [], projections: new Map(), faults };
+  return { path: undefined, sources: [], subscriptions: [], providers: [], projections: new Map(), faults };
 }
 
 /** Reads the file that `HOOKLOG_CONFIG` names, if it names one. */
@@ -82,12 +86,14 @@ export function findConfigFile(settings: Settings): ConfigFile {
 }
 
 function readConfigFile(file: string, settings: Settings): ConfigFile {
-  const { content, faults, lineOf } = readYamlFile(file);
+  const { content, faults, lineOf, isQuoted } = readYamlFile(file);
   const path = resolve(file);
   const top = new Place({
     folder: dirname(path),
     settings,
+    isQuoted,
     origin: (at: Path) => `${file}:${lineOf(at)}`,
+    locate: (at: Path) => ({ file, line: lineOf(at) }),
     report: (at: Path, message: string) => faults.push({ file, line: lineOf(at), message }),
   });
   // A file that was cut short while it was written must not pass for one that declares nothing.
@@ -97,6 +103,7 @@ function readConfigFile(file: string, settings: Settings): ConfigFile {
   return {
     path,
     sources: given?.sources ?? [],
+    subscriptions: given?.subscriptions ?? [],
     providers: [...(given?.providers?.keys() ?? [])],
     projections: given?.projections ?? new Map<string, string>(),
     faults,

@@ -1,8 +1,8 @@
 // A source, as `hooklog.yaml` declares it.
 import { KIND } from '../providers/check-definition.js';
 import { isProviderKind, providerFor, providerKinds } from '../providers/registry.js';
-import { choice, described, mapping, named, parsed, refined, scalar, type Field } from './fields.js';
-import { integer, url } from './parsers.js';
+import { choice, described, mapping, named, parsed, refined, scalar, wholeNumber } from './fields.js';
+import { url } from './parsers.js';
 import { overridesOf, schemeFields } from './scheme-fields.js';
 import { secret, secrets } from './secret-fields.js';
 import {
@@ -24,9 +24,6 @@ const names = {
 };
 
 const httpUrl = scalar(url('http', 'https'), () => ({ type: 'string', pattern: '^https?://.' }));
-
-const wholeNumber = (minimum: number, maximum: number): Field<number> =>
-  scalar(integer(minimum, maximum), () => ({ type: 'integer', minimum, maximum }));
 
 const settings = mapping({
   kind: described("The provider. The default is the source's name, if that is a kind", {

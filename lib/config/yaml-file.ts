@@ -17,6 +17,7 @@ export interface YamlFile {
   content: unknown;
   faults: Fault[];
   lineOf: (path: Path) => number;
+  isQuoted: (path: Path) => boolean;
 }
 
 const LARGEST_BYTES = 1024 * 1024;
@@ -64,8 +65,8 @@ function readText(file: string): string {
   return new TextDecoder().decode(bytes).replace(/\r\n?/g, '\n');
 }
 
-/** Where the value at `path` is written: at its key, if it has one. Follows aliases and `<<`. */
-function offsetOf(yaml: typeof Yaml, document: Yaml.Document, path: Path): number {
+/** The value at `path`, and where it is written: at its key, if it has one. Follows aliases and `<<`. */
+function locate(yaml: typeof Yaml, document: Yaml.Document, path: Path): { node: unknown; offset: number } {
   const resolved = (node: unknown): unknown => (yaml.isAlias(node) ? node.resolve(document) : node);
 
   function pairIn(node: unknown, name: string | number): Yaml.Pair | undefined {
@@ -86,7 +87,7 @@ function offsetOf(yaml: typeof Yaml, document: Yaml.Document, path: Path): numbe
     const start = pair?.key ?? node;
     if (yaml.isNode(start)) offset = start.range?.[0] ?? offset;
   }
-  return offset;
+  return { node: resolved(node), offset };
 }
 
 function parse(file: string, text: string): YamlFile {
@@ -103,7 +104,11 @@ function parse(file: string, text: string): YamlFile {
   });
   const lineAt = (offset: number): number =>
     lineCounter.linePos(Math.min(offset, text.trimEnd().length)).line;
-  const lineOf = (path: Path): number => lineAt(offsetOf(yaml, document, path));
+  const lineOf = (path: Path): number => lineAt(locate(yaml, document, path).offset);
+  function isQuoted(path: Path): boolean {
+    const { node } = locate(yaml, document, path);
+    return yaml.isScalar(node) && node.type !== 'PLAIN';
+  }
 
   // One mistake often causes several errors on its line. The first is the cause.
   const faults = new Map<number, Fault>();
@@ -149,7 +154,7 @@ function parse(file: string, text: string): YamlFile {
   } catch {
     report(0, 'its aliases cannot be expanded: let << refer only to another mapping, and use fewer aliases');
   }
-  return { content, faults: [...faults.values()], lineOf };
+  return { content, faults: [...faults.values()], lineOf, isQuoted };
 }
 
 /** Never throws. No fault quotes the file. */
@@ -158,6 +163,7 @@ export function readYamlFile(file: string): YamlFile {
     content: undefined,
     faults: [{ file, ...(line !== undefined && { line }), message }],
     lineOf: () => 1,
+    isQuoted: () => false,
   });
   let text: string;
   try {

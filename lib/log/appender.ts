@@ -3,12 +3,13 @@ import { Batcher } from '../async/batcher.js';
 import { Wakeup } from '../async/wakeup.js';
 import { clock } from '../clock.js';
 import { describeError, Unavailable } from '../errors.js';
-import type { AppendOptions, LogEntry } from './event-log.js';
+import { headerBytes, RecordTooLarge, type AppendOptions, type LogEntry } from './event-log.js';
 
 /** Leaves time to answer 503 before the quickest provider's 10 s timeout. */
 const APPEND_DEADLINE_MS = 8000;
 const SLOWEST_RETRY_MS = 250;
 const FRAMING_BYTES = 128;
+const THE_LOG = 'the log';
 
 const writeSeconds = new Histogram({
   name: 'hooklog_log_write_seconds',
@@ -30,7 +31,14 @@ interface Append {
   entry: LogEntry | undefined;
   attempts: number;
   failure: unknown;
-  stored: () => void;
+  /** Gives the caller its answer. */
+  settle: (error?: Error) => void;
+}
+
+/** An entry of a write that was too large goes alone, which shows whether it is the cause. */
+function sizeOf({ entry, failure }: Append): number {
+  if (failure instanceof RecordTooLarge) return Infinity;
+  return entry ? entry.value.length + 3 * entry.key.length + headerBytes(entry.headers) + FRAMING_BYTES : 0;
 }
 
 /** Writes concurrent appends together, with retries and a deadline. Every kind of log uses it. */
@@ -38,38 +46,37 @@ export class Appender {
   readonly #queues = new Map<number, Batcher<Append>>();
   readonly #idle = new Wakeup();
   #waiting = 0;
+  #isAbandoned = false;
   #expired: { at: number; error: Unavailable } | undefined;
 
   constructor(
     private readonly writer: LogWriter,
     private readonly batchBytes: number,
+    private readonly name = THE_LOG,
   ) {}
 
   append(entry: LogEntry, options?: AppendOptions): Promise<void> {
     return new Promise((resolve, reject) => {
-      const settle = (): void => {
+      const settle = (error?: Error): void => {
+        clearTimeout(timer);
         append.entry = undefined;
         if (--this.#waiting === 0) this.#idle.notify();
+        if (error) reject(error);
+        else resolve();
       };
       const timer = setTimeout(() => {
         // The writer reports a failure when the log stops answering. With no failure yet, the log is only slow, so
         // a patient append keeps waiting.
         if (options?.patient && append.failure === undefined) return void timer.refresh();
-        settle();
         const late = this.writer.slowness?.() ?? `no answer within ${APPEND_DEADLINE_MS} ms`;
         const cause = describeError(append.failure ?? late);
         this.#expired = {
           at: clock.monotonic(),
-          error: new Unavailable(`cannot append to the log: ${cause}`),
+          error: new Unavailable(`cannot append to ${this.name}: ${cause}`),
         };
-        reject(this.#expired.error);
+        settle(this.#expired.error);
       }, APPEND_DEADLINE_MS);
-      const stored = (): void => {
-        clearTimeout(timer);
-        settle();
-        resolve();
-      };
-      const append: Append = { entry, attempts: 0, failure: undefined, stored };
+      const append: Append = { entry, attempts: 0, failure: undefined, settle };
       this.#waiting++;
       this.#enqueue(append);
     });
@@ -84,14 +91,20 @@ export class Appender {
     while (this.#waiting > 0) await this.#idle.wait(APPEND_DEADLINE_MS);
   }
 
+  /** From now on, an append that fails is not tried again. */
+  abandon(): void {
+    this.#isAbandoned = true;
+  }
+
   #enqueue(append: Append): void {
     if (!append.entry) return;
+    if (this.#isAbandoned) return append.settle(new Unavailable(`${this.name} was closed`));
     const queue = this.writer.queueOf(append.entry);
     let batcher = this.#queues.get(queue);
     if (!batcher) {
       batcher = new Batcher({
         maxSize: this.batchBytes,
-        sizeOf: ({ entry }) => (entry ? entry.value.length + 3 * entry.key.length + FRAMING_BYTES : 0),
+        sizeOf,
         flush: (appends) => this.#flush(queue, appends),
       });
       this.#queues.set(queue, batcher);
@@ -106,15 +119,18 @@ export class Appender {
     const failures = await this.writer
       .write(queue, entries)
       .catch((error: unknown) => new Map(entries.map((entry) => [entry, error])));
-    stopTimer();
+    if (this.name === THE_LOG) stopTimer();
     if (failures.size < entries.length) this.#expired = undefined;
 
     for (const append of appends) {
       if (!append.entry) continue;
-      if (failures.has(append.entry)) {
-        append.failure = failures.get(append.entry);
+      const failure = failures.get(append.entry);
+      if (!failures.has(append.entry)) append.settle();
+      else if (failure instanceof RecordTooLarge && entries.length === 1) append.settle(failure);
+      else {
+        append.failure = failure;
         setTimeout(() => this.#enqueue(append), Math.min(2 ** append.attempts++, SLOWEST_RETRY_MS));
-      } else append.stored();
+      }
     }
   }
 }

@@ -1,8 +1,29 @@
 import { sum } from '../collections.js';
+import { Unavailable } from '../errors.js';
 
 export interface LogEntry {
   key: string;
   value: Buffer;
+  /** Only for a `Producer`. */
+  headers?: [name: string, value: Buffer][];
+}
+
+/** The most that a record's headers take, with the two lengths of each. */
+export function headerBytes(headers: LogEntry['headers']): number {
+  return headers ? sum(headers.map(([name, value]) => name.length + value.length + 10)) : 0;
+}
+
+/** The topic does not take a record of this size. */
+export class RecordTooLarge extends Unavailable {}
+
+/** Writes to a topic that is not hooklog's own. It never creates the topic. */
+export interface Producer {
+  /** Rejects if the topic does not exist, or cannot be reached. */
+  check(): Promise<void>;
+  /** As `EventLog.append`. */
+  append(entry: LogEntry): Promise<void>;
+  /** Does not wait for the appends under way. */
+  close(): void;
 }
 
 export interface Position {

@@ -1,7 +1,8 @@
 import { join } from 'node:path';
 import type { Logger } from 'pino';
 import type { Config } from '../config/config.js';
-import type { EventLog } from './event-log.js';
+import type { KafkaSettings } from '../config/kafka.js';
+import type { EventLog, Producer } from './event-log.js';
 import { limitInflation } from './inflation-limit.js';
 
 export function topicOf(config: Config, name: string): string {
@@ -30,4 +31,8 @@ export async function openLog(
   const { namespace, maxBodyBytes, allowFiniteRetention } = config;
   const topic = { name: topicOf(config, name), maxBodyBytes, allowFiniteRetention, keepMs };
   return limitInflation(await openKafkaLog({ settings: config.kafka, namespace, topic, logger }));
+}
+
+export async function openProducer(settings: KafkaSettings, topic: string): Promise<Producer> {
+  return (await import('./kafka/producer.js')).openKafkaProducer(settings, topic);
 }

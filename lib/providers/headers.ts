@@ -130,6 +130,12 @@ export class HeaderRules {
     return forwarded;
   }
 
+  /** Whether an event can have this header for a subscriber. The name is in lower case. */
+  canForward(name: string): boolean {
+    if (this.#signed.has(name)) return false;
+    return this.#stored.includes(name) || (this.#hasPrefix(name) && this.#mayList(name));
+  }
+
   /** Whether a delivery may have this header already, so that a subscription's auth header cannot have the name. */
   isReserved(name: string): boolean {
     const lower = name.toLowerCase();

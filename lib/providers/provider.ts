@@ -162,6 +162,17 @@ export class Provider {
     return this.#signatureFields.length > 0;
   }
 
+  /** Whether signing writes into the body, or reads its id there. Only the provider's own bodies can then be signed. */
+  get signsWithinBody(): boolean {
+    const places = this.proofs.flatMap(({ definition: { id, timestamp } }) => [id, timestamp]);
+    return this.hasSignatureInBody || places.some((place) => place !== undefined && 'body' in place);
+  }
+
+  /** Whether a delivery shows this secret itself, and not a signature made with it. */
+  sendsSecret(secret: string): boolean {
+    return this.#proofFor(secret)?.isToken === true;
+  }
+
   /** The URL without any token, if the quarantine needs it to verify the request again. */
   storedUrl({ url, search, query }: WebhookRequest): string | undefined {
     const { id, type, key } = this.definition;

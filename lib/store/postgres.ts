@@ -123,6 +123,10 @@ class Session implements Transaction {
     return sql`${column} = any(${values.map(toStored)})`;
   }
 
+  rowsOf(values: readonly string[]): Sql {
+    return sql`(select unnest(cast(${values.map(toStored)} as text[])) as value)`;
+  }
+
   async lock(name: string): Promise<void> {
     await this.run(sql`select pg_advisory_xact_lock(hashtextextended(${`${this.schema}/${name}`}, 0))`);
   }
@@ -184,6 +188,7 @@ export async function openPostgresStore(url: string, schema: string): Promise<St
     all: (query) => pooled.all(query),
     find: (table, keys) => pooled.find(table, keys),
     oneOf: (column, values) => pooled.oneOf(column, values),
+    rowsOf: (values) => pooled.rowsOf(values),
     transaction: (work) => inTransaction(BEGIN_WRITING, work),
     snapshot: (work) => inTransaction('begin isolation level repeatable read read only', work),
     async runMigration(script): Promise<void> {

@@ -117,9 +117,13 @@ class Connection implements Transaction {
   }
 
   oneOf(column: Sql, values: readonly number[] | readonly string[]): Sql {
+    return sql`${column} in (select value from ${this.rowsOf(values)})`;
+  }
+
+  rowsOf(values: readonly number[] | readonly string[]): Sql {
     // The list is a parameter, and so is escaped as text once more. A JSON escape hides our marker from that.
     const list = JSON.stringify(values.map(toStored)).replaceAll('\uffff', '\\uffff');
-    return sql`${column} in (select value from json_each(${list}))`;
+    return sql`json_each(${list})`;
   }
 
   /** SQLite has one writer at a time, so a transaction already holds every lock. */
@@ -206,6 +210,7 @@ export function openSqliteStore(path: string): Store {
     all: (query) => reader.all(query),
     find: (table, keys) => reader.find(table, keys),
     oneOf: (column, values) => reader.oneOf(column, values),
+    rowsOf: (values) => reader.rowsOf(values),
     transaction: (work) => writer.inTransaction('begin immediate', work),
     snapshot: <Result>(work: (db: Queries) => Promise<Result>) => snapshots.inTransaction('begin', work),
     runMigration(script, { mayTakeLong }): Promise<void> {

@@ -30,6 +30,8 @@ export interface Queries {
   find<Row>(table: Table<Row>, keys: readonly Partial<Row>[]): Promise<Row[]>;
   /** A condition: `column` equals one of `values`, however many there are. */
   oneOf(column: Sql, values: readonly number[] | readonly string[]): Sql;
+  /** A table for a `from` clause, with a row for each text in its column `value`. */
+  rowsOf(values: readonly string[]): Sql;
 }
 
 export interface Transaction extends Queries {

@@ -3,14 +3,19 @@ import { describeLocation, thrownAt } from './location.js';
 
 type AnyFunction = (...args: unknown[]) => unknown;
 
+/** What a user's code threw, after its file and line if those are known. */
+export function describeThrownAt(error: unknown): string {
+  const location = thrownAt(error);
+  return `${location ? `${describeLocation(location)}: ` : ''}${describeThrown(error)}`;
+}
+
 function guarded(call: AnyFunction): AnyFunction {
   return (...args) => {
     let result: unknown;
     try {
       result = call(...args);
     } catch (error) {
-      const location = thrownAt(error);
-      throw new Error(`${location ? `${describeLocation(location)}: ` : ''}${describeThrown(error)}`);
+      throw new Error(describeThrownAt(error));
     }
     if (!(result instanceof Promise)) return result;
     // If it failed later with nobody waiting for it, that would end the process.

@@ -8,6 +8,10 @@ export const KEPT_DEFERRED_ATTEMPTS = 5;
 /** The condition on `deliveries` that a delivery is pending and its latest attempt was deferred. */
 export const IS_DEFERRED = sql`next_attempt_at is not null and attempts like '%,true]]'`;
 
+/** An SQL expression for a delivery's attempts, with the latest made a deferred one. */
+export const WITH_LATEST_DEFERRED = sql`case when attempts like '%,true]]' then attempts
+  else substr(attempts, 1, length(attempts) - 2) || ',true]]' end`;
+
 export function isDeferred(attempt: StoredAttempt): boolean {
   return attempt[5] === true;
 }

@@ -14,7 +14,7 @@ import { deletionsTable, type DeletionRow, type SubscriptionRow } from './tables
 /** A worker that has missed more deletions than this looks up the subjects of its own messages instead. */
 const MOST_DELETIONS_A_READ = 5000;
 
-const SKIP_REASON = 'its subject was deleted at the provider';
+export const SKIP_REASON = 'its subject was deleted at the provider';
 
 /** A message in a worker's memory. Deletions change it in place. */
 export interface Redactable {

@@ -78,12 +78,12 @@ export const dispatcher: Consumer<LoggedEvent> = {
     return event;
   },
 
-  async apply(events, { tx, now }) {
+  async apply(events, { tx }) {
     await rememberDeletions(tx, events);
     const filters = await filtersFor(tx, events);
     if (filters.size === 0) return;
     const late = await tx.all<StartRow>(sql`select * from subscription_starts`);
-    await enqueue(tx, await address(tx, events, filters, late), { replay: null, now });
+    await enqueue(tx, await address(tx, events, filters, late), null);
 
     // A start that has been reached is forgotten, so that it cannot hide events if the log is ever replaced.
     const last = new Map(events.map(({ partition, offset }) => [partition, offset]));

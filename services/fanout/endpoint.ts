@@ -1,82 +1,71 @@
 import { clock } from '../../lib/clock.js';
-import { describeError, RequestError } from '../../lib/errors.js';
-import type { Sign } from '../../lib/providers/provider.js';
-import { isProviderKind, providerFor } from '../../lib/providers/registry.js';
-import { withQuery } from '../../lib/providers/request.js';
+import { describeError } from '../../lib/errors.js';
 import type { Message } from '../../lib/providers/message.js';
+import type { Draft } from '../../lib/providers/proof.js';
+import { withQuery } from '../../lib/providers/request.js';
 import { version } from '../../lib/version.js';
+import { batchMessage } from './batch.js';
+import { fixedHeaders, REPLAY_HEADER, type Destination, type Parcel } from './destination.js';
 import type { Guard } from './guard.js';
 import { ConnectionPool } from './http/connection.js';
 import { Dialer } from './http/dialer.js';
 import { Exchange } from './http/exchange.js';
-import { timeoutSecondsOf, type Attempt } from './policy.js';
+import { attemptWithoutAnswer, timeoutSecondsOf, type Attempt } from './policy.js';
+import { Signer, type Signed } from './signer.js';
 import type { SubscriptionRow } from './tables.js';
-import { signingSecrets, withoutSecrets, type Secrets } from './vault.js';
+import { withoutSecrets, type Secrets } from './vault.js';
 
 const USER_AGENT = `hooklog/${version}`;
 
-export type Target = Pick<
-  SubscriptionRow,
-  'url' | 'signed_url' | 'kind' | 'timeout_seconds' | 'auth_header_name'
->;
+export type Target = Signed &
+  Pick<SubscriptionRow, 'timeout_seconds' | 'auth_header_name' | 'headers' | 'batch_events'>;
 
-/** A subscriber's URL, with its connections. Every request is signed afresh; no redirect is followed. */
-export class Endpoint {
+/**
+ * A subscriber's URL, with its connections. Every request is signed afresh; no redirect is followed. Each request
+ * under way has a connection of its own, so the caller limits how many there are.
+ */
+export class Endpoint implements Destination {
   readonly #pool: ConnectionPool;
   readonly #path: string;
   readonly #timeoutMs: number;
-  /** Signs with the secrets that are valid now. It is replaced when the first of them expires. */
-  #signer: { sign: Sign; until: number };
+  readonly #signer: Signer;
+  readonly #fixedHeaders: [string, string][];
 
   constructor(
     private readonly target: Target,
     private readonly secrets: Secrets,
     guard: Guard,
   ) {
-    if (!isProviderKind(target.kind)) {
-      throw new RequestError(
-        'conflict',
-        `this process has no provider of the kind ${target.kind}: list its file under providers in hooklog.yaml`,
-      );
-    }
+    this.#signer = new Signer(target, secrets);
     const url = new URL(target.url);
     this.#path = url.pathname + url.search;
     this.#timeoutMs = Math.round(timeoutSecondsOf(target) * 1000);
-    this.#signer = this.#signerAt(clock.wall());
+    this.#fixedHeaders = Object.entries({ 'user-agent': USER_AGENT, ...fixedHeaders(target, secrets) });
     this.#pool = new ConnectionPool(url.origin, new Dialer(url, guard));
   }
 
-  /** It has no connection, so it needs no `destroy`. */
   get isIdle(): boolean {
     return this.#pool.isEmpty;
   }
 
-  /**
-   * Each request under way has a connection of its own, so the caller limits how many there are.
-   * Takes a callback, not a promise: this is the hottest path of fan-out.
-   */
-  send(message: Message, replay: string | null, report: (attempt: Attempt) => void): void {
+  send(parcels: Parcel[], report: (attempt: Attempt) => void): void {
+    const [first] = parcels;
+    if (first && this.target.batch_events === null)
+      this.post(this.#signer.messageOf(first), first.payload.replay, report);
+    else this.post(batchMessage(this.target.id, parcels), null, report);
+  }
+
+  post(message: Message, replay: string | null, report: (attempt: Attempt) => void): void {
     const now = clock.wall();
-    if (now >= this.#signer.until) this.#signer = this.#signerAt(now);
-    let signed: ReturnType<Sign>;
+    let signed: Draft;
     try {
       signed = this.#signer.sign(message, now);
     } catch (error) {
-      const unsent = {
-        at: now,
-        latencyMs: 0,
-        status: null,
-        text: null,
-        blocked: false,
-        retryAfter: undefined,
-      };
-      return report({ ...unsent, error: `the provider could not sign it: ${describeError(error)}` });
+      return report(attemptWithoutAnswer(now, 0, `the provider could not sign it: ${describeError(error)}`));
     }
     const { headers, body, query } = signed;
-    headers['user-agent'] = USER_AGENT;
-    if (replay !== null) headers['hooklog-replay-id'] = replay;
-    const [name, value] = [this.target.auth_header_name, this.secrets.authHeaderValue];
-    if (name !== null && value !== undefined) headers[name.toLowerCase()] = value;
+    if (replay !== null) headers[REPLAY_HEADER] = replay;
+    for (const [name, value] of this.#fixedHeaders) headers[name] = value;
 
     const request = { method: 'POST', path: withQuery(this.#path, query), headers, body };
     new Exchange(this.#pool, request, this.#timeoutMs, (attempt) => {
@@ -85,19 +74,11 @@ export class Endpoint {
     }).start();
   }
 
-  /** Lets the requests under way finish. */
   close(): void {
     this.#pool.close();
   }
 
   destroy(): Promise<void> {
     return this.#pool.destroy();
-  }
-
-  #signerAt(now: number): { sign: Sign; until: number } {
-    const { secrets, until } = signingSecrets(this.secrets, now);
-    const { kind, url, signed_url } = this.target;
-    const provider = providerFor({ kind, overrides: this.secrets.overrides });
-    return { sign: provider.signer(secrets, (signed_url ?? url).replace(/#.*/s, '')), until };
   }
 }

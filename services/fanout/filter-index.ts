@@ -1,13 +1,8 @@
 import { fieldOf } from '../../lib/body-fields.js';
 import { getOrAdd } from '../../lib/collections.js';
-import {
-  CompiledRule,
-  fieldsOfEvent,
-  isRounded,
-  type Condition,
-  type Filterable,
-  type Rule,
-} from './filter.js';
+import { equalValuesOf } from './conditions.js';
+import { CompiledRule, fieldsOfEvent, headersOfEvent } from './filter.js';
+import type { FieldCondition, Filterable, Rule } from './filter.js';
 import type { SubscriptionRow } from './tables.js';
 
 /** Where rules name more fields of one object than this, the body's own fields are looked up instead. */
@@ -23,17 +18,17 @@ interface Entry {
   subscriptions: number[];
 }
 
-/** One place in a body: the rules that want a certain value there, and the places below it. */
+/** One place in a body or in the headers: the rules that want a certain value there, and the places below it. */
 class FieldNode {
   readonly byValue = new Map<unknown, Entry[]>();
   readonly fields = new Map<string, FieldNode>();
 
-  add({ path, value }: Condition, entry: Entry): void {
+  add({ path, condition }: FieldCondition, entry: Entry): void {
     const node = path.reduce<FieldNode>(
       (parent, name) => getOrAdd(parent.fields, name, () => new FieldNode()),
       this,
     );
-    getOrAdd(node.byValue, value, () => []).push(entry);
+    for (const value of equalValuesOf(condition) ?? []) getOrAdd(node.byValue, value, () => []).push(entry);
   }
 
   collect(value: unknown, found: Entry[][]): void {
@@ -57,11 +52,14 @@ function patternsOf(type: string): string[] {
 
 /**
  * Finds the subscriptions that want an event, without trying the rules that cannot fit it. A rule is filed under
- * its type pattern and under one of its conditions: the one that the fewest other rules share. A condition on null
- * is no use for that, because it also fits a body that lacks the field.
+ * its type pattern and under one of its conditions: the one that the fewest other rules share. Only a condition
+ * that lists its values is of use for that.
  */
 export class FilterIndex {
-  readonly #byPattern = new Map<string, { always: Entry[]; body: FieldNode }>();
+  readonly #byPattern = new Map<
+    string,
+    { always: Entry[]; body: FieldNode; headers: Map<string, FieldNode> }
+  >();
 
   constructor(private readonly subscriptions: Filtering[]) {
     const entries = new Map<string, Entry>();
@@ -73,19 +71,24 @@ export class FilterIndex {
     }
 
     const uses = new Map<string, { count: number }>();
-    const usesOf = (condition: Condition): { count: number } =>
+    const usesOf = (condition: FieldCondition): { count: number } =>
       getOrAdd(uses, JSON.stringify(condition), () => ({ count: 0 }));
     for (const { rule } of entries.values())
       for (const condition of rule.conditions) usesOf(condition).count++;
 
     for (const entry of entries.values()) {
-      const { pattern, conditions } = entry.rule;
+      const { pattern, conditions, kind } = entry.rule;
       const [rarest] = conditions
-        .filter(({ value }) => value !== null && !isRounded(value))
+        .filter(({ condition }) => equalValuesOf(condition))
         .sort((a, b) => usesOf(a).count - usesOf(b).count);
-      const filed = getOrAdd(this.#byPattern, pattern, () => ({ always: [], body: new FieldNode() }));
-      if (rarest) filed.body.add(rarest, entry);
-      else filed.always.push(entry);
+      const filed = getOrAdd(this.#byPattern, pattern, () => ({
+        always: [],
+        body: new FieldNode(),
+        headers: new Map(),
+      }));
+      if (!rarest) filed.always.push(entry);
+      else if (rarest.in === 'body') filed.body.add(rarest, entry);
+      else getOrAdd(filed.headers, kind, () => new FieldNode()).add(rarest, entry);
     }
   }
 
@@ -108,6 +111,7 @@ export class FilterIndex {
       if (!filed) continue;
       candidates.push(filed.always);
       if (filed.body.fields.size > 0) filed.body.collect(fieldsOfEvent(event), candidates);
+      for (const [kind, node] of filed.headers) node.collect(headersOfEvent(event, kind), candidates);
     }
     const matched = new Set<number>();
     for (const entries of candidates) {

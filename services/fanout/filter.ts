@@ -1,49 +1,48 @@
-import { bodyFields, fieldOf, type Content } from '../../lib/body-fields.js';
-import { RequestError } from '../../lib/errors.js';
+import { bodyFields, fieldOf } from '../../lib/body-fields.js';
 import { isObject } from '../../lib/json.js';
+import { HEADER_NAME, isCredential } from '../../lib/providers/headers.js';
 import { providerOf } from '../../lib/providers/registry.js';
+import { checkCondition, LONGEST_TEXT, meets, type Condition } from './conditions.js';
+import { refuse } from './refuse.js';
 
 const MOST_RULES = 100;
 const MOST_CONDITIONS = 20;
-const LONGEST_TEXT = 1024;
 const PATTERN = /^(\*|[^*\s]{1,254}\.\*|[^*\s]([^*]{0,254}[^*\s])?)$/;
 
-export type Scalar = string | number | boolean | null;
-export type Rule = string | { type: string; where?: Record<string, Scalar> };
+type Conditions = Record<string, Condition>;
+export type Rule = string | { type: string; where?: Conditions; headers?: Conditions };
 
-export interface Filterable extends Content {
+export interface Filterable {
   type: string;
+  headers: Readonly<Record<string, string>>;
+  body: Buffer;
 }
 
-function refuse(problem: string): never {
-  throw new RequestError('unprocessable', problem);
-}
-
-function isScalar(value: unknown): value is Scalar {
-  return typeof value === 'string'
-    ? value.length <= LONGEST_TEXT
-    : value === null || typeof value !== 'object';
+function entriesOf(conditions: unknown, at: string): [string, unknown][] {
+  if (isObject(conditions) && Object.keys(conditions).length <= MOST_CONDITIONS)
+    return Object.entries(conditions);
+  refuse(`${at} must be an object of at most ${MOST_CONDITIONS} conditions`);
 }
 
 function checkRule(rule: unknown, index: number): Rule {
   const at = `events[${index}]`;
-  const { type, where = {}, ...rest } = isObject(rule) ? rule : { type: rule };
+  const { type, where = {}, headers = {}, ...rest } = isObject(rule) ? rule : { type: rule };
   if (typeof type !== 'string' || !PATTERN.test(type)) {
     refuse(`${at} must name a type, a prefix such as invoice.*, or *`);
   }
-  if (Object.keys(rest).length > 0) refuse(`${at} may only have type and where`);
-  if (!isObject(where) || Object.keys(where).length > MOST_CONDITIONS) {
-    refuse(`${at}.where must be an object of at most ${MOST_CONDITIONS} conditions`);
-  }
-  for (const [path, value] of Object.entries(where)) {
+  if (Object.keys(rest).length > 0) refuse(`${at} may only have type, where and headers`);
+  for (const [path, condition] of entriesOf(where, `${at}.where`)) {
     if (path.length > LONGEST_TEXT || path.split('.').includes('')) {
       refuse(`${at}.where must have paths such as data.status`);
     }
-    if (!isScalar(value)) {
-      refuse(
-        `${at}.where.${path} must be a number, true, false, null or text of at most ${LONGEST_TEXT} characters`,
-      );
-    }
+    checkCondition(condition, `${at}.where.${path}`);
+  }
+  for (const [name, condition] of entriesOf(headers, `${at}.headers`)) {
+    if (name.length > LONGEST_TEXT || !HEADER_NAME.test(name))
+      refuse(`${at}.headers must have names of headers`);
+    if (isCredential(name.toLowerCase()))
+      refuse(`${at}.headers cannot name ${name}: no filter sees a credential`);
+    checkCondition(condition, `${at}.headers.${name}`);
   }
   return rule as Rule;
 }
@@ -56,6 +55,13 @@ export function checkRules(rules: unknown): Rule[] {
   return rules.map(checkRule);
 }
 
+/** In lower case. */
+export function headersNamedIn(rules: Rule[]): string[] {
+  return rules
+    .flatMap((rule) => Object.keys((typeof rule === 'string' ? {} : rule.headers) ?? {}))
+    .map((name) => name.toLowerCase());
+}
+
 const parsed = new WeakMap<Filterable, unknown>();
 
 /** A body is parsed once, however many rules look into it. */
@@ -64,37 +70,58 @@ export function fieldsOfEvent(event: Filterable): unknown {
   return parsed.get(event);
 }
 
-/** Whether a rule holds an integer that was too large to be stored exactly. In a body, such an integer is a string. */
-export function isRounded(value: Scalar): boolean {
-  return Number.isInteger(value) && !Number.isSafeInteger(value);
+const visible = new WeakMap<Filterable, Record<string, string | undefined>>();
+
+/** A filter sees the headers that the subscriber would be sent, and so no signature. */
+export function headersOfEvent(event: Filterable, kind: string): unknown {
+  if (!visible.has(event)) {
+    const forwarded = providerOf(kind).headers.forwarded(event.headers);
+    visible.set(event, { ...forwarded, 'content-type': event.headers['content-type'] });
+  }
+  return visible.get(event);
 }
 
-/** An absent field counts as null. */
-function isEqual(found: unknown, wanted: Scalar): boolean {
-  return isRounded(wanted) ? Number(found) === wanted : (found ?? null) === wanted;
-}
-
-export interface Condition {
+/** A condition, and the field that it is about. */
+export interface FieldCondition {
+  in: 'body' | 'headers';
   path: string[];
-  value: Scalar;
+  condition: Condition;
+}
+
+/** A header's value is always text, so `5` in a rule stands for `"5"`. */
+function onText(condition: Condition): Condition {
+  if (Array.isArray(condition)) return condition.map((value) => (value === null ? null : String(value)));
+  return typeof condition === 'object' ? condition : String(condition);
 }
 
 /** One entry of a filter, ready to be tried on events. */
 export class CompiledRule {
   /** A type, a prefix followed by `*`, or `*` alone. */
   readonly pattern: string;
-  readonly conditions: Condition[];
+  readonly conditions: FieldCondition[];
   readonly #prefix: string | undefined;
 
   /** `rule` has been checked. */
   constructor(
     rule: Rule,
-    private readonly kind: string,
+    readonly kind: string,
   ) {
-    const { type, where = {} } = typeof rule === 'string' ? { type: rule } : rule;
+    const { type, where = {}, headers = {} } = typeof rule === 'string' ? { type: rule } : rule;
     this.pattern = type;
     this.#prefix = type.endsWith('*') ? type.slice(0, -1) : undefined;
-    this.conditions = Object.entries(where).map(([path, value]) => ({ path: path.split('.'), value }));
+    // Headers come first, since trying them needs no parsing.
+    this.conditions = [
+      ...Object.entries(headers).map(([name, condition]): FieldCondition => ({
+        in: 'headers',
+        path: [name.toLowerCase()],
+        condition: onText(condition),
+      })),
+      ...Object.entries(where).map(([path, condition]): FieldCondition => ({
+        in: 'body',
+        path: path.split('.'),
+        condition,
+      })),
+    ];
   }
 
   fitsType(type: string): boolean {
@@ -107,7 +134,10 @@ export class CompiledRule {
   fits(event: Filterable): boolean {
     return (
       this.fitsType(event.type) &&
-      this.conditions.every(({ path, value }) => isEqual(path.reduce(fieldOf, fieldsOfEvent(event)), value))
+      this.conditions.every((each) => {
+        const fields = each.in === 'body' ? fieldsOfEvent(event) : headersOfEvent(event, this.kind);
+        return meets(each.path.reduce(fieldOf, fields), each.condition);
+      })
     );
   }
 }

@@ -3,18 +3,35 @@
 //
 // - `unconfirmed`: the URL has never answered 2xx, and gave a 401, a 403 or no answer. Deliveries take turns to
 //   probe it, one at a time, until one gets a 2xx.
+// - `down`: 50 requests in a row got no answer or a 5xx. Deliveries take turns to probe it, until it gives another answer.
 // - `throttled`: the subscriber answered 429 or 503 with `Retry-After`. Nothing is sent for that long. Then requests
 //   start below the rate that it was accepting, and speed up until it refuses again or the limit no longer matters.
 import { isoTime, MINUTE_MS } from '../../lib/time.js';
 import { HOLD_REASONS, type HoldReason, type SubscriptionRow } from './tables.js';
 
-export type HoldState = Pick<SubscriptionRow, 'hold_reason' | 'held_until' | 'hold_count' | 'throttled_rate'>;
+export type HoldState = Pick<
+  SubscriptionRow,
+  'hold_reason' | 'held_until' | 'hold_count' | 'throttled_rate' | 'unanswered'
+>;
 
-export const NO_HOLD: HoldState = { hold_reason: null, held_until: 0, hold_count: 0, throttled_rate: null };
+export const NO_HOLD: HoldState = {
+  hold_reason: null,
+  held_until: 0,
+  hold_count: 0,
+  throttled_rate: null,
+  unanswered: 0,
+};
+
+/** How many requests in a row must get no answer or a 5xx. */
+export const DOWN_AFTER = 50;
 
 const FIRST_PROBE_MS = 2000;
-const PROBE_DELAY_GROWTH = 1.02;
-const LONGEST_PROBE_MS = MINUTE_MS;
+const PROBES = {
+  // Someone is probably setting the receiver up, and waits for it. So the delay is still 14 s after ten minutes.
+  unconfirmed: { growth: 1.02, longestMs: MINUTE_MS },
+  // The backlog flows within a minute of the subscriber's return, even if one probe meets a bad event.
+  down: { growth: 2, longestMs: 20_000 },
+};
 
 /** The share of the accepted rate at which sending starts again. */
 const BACK_OFF = 0.8;
@@ -25,9 +42,18 @@ const FIRST_DOUBLING_MS = 4000;
 /** This long after a wait, with no new refusal, the subscription is back at full speed. */
 export const RECOVERY_MS = 4 * FIRST_DOUBLING_MS;
 
-/** 2 s at first, 14 s after ten minutes of failed probes, and a minute from about the 50th minute on. */
-export function probeDelayMs(failedProbes: number): number {
-  return Math.min(FIRST_PROBE_MS * PROBE_DELAY_GROWTH ** failedProbes, LONGEST_PROBE_MS);
+export function isProbed(reason: HoldReason | null): reason is keyof typeof PROBES {
+  return reason === 'unconfirmed' || reason === 'down';
+}
+
+export function probeDelayMs(reason: keyof typeof PROBES, failedProbes: number): number {
+  const { growth, longestMs } = PROBES[reason];
+  return Math.min(FIRST_PROBE_MS * growth ** failedProbes, longestMs);
+}
+
+/** The hold after an operator has asked to send now. A subscriber that is down is probed, and not sent its backlog. */
+export function withoutWait({ hold_reason }: HoldState): Partial<HoldState> {
+  return hold_reason === 'down' ? { held_until: 0, hold_count: 0 } : NO_HOLD;
 }
 
 /** Requests a second after a wait. A subscriber that took 120 and then asked for 60 s takes about 2 a second. */
@@ -57,6 +83,9 @@ const DETAILS: Record<HoldReason, string> = {
   unconfirmed:
     'The URL has not answered 2xx yet. Events wait and use up no attempts, while one at a time is tried. ' +
     'Check that the receiver is running and has the secret.',
+  down:
+    `${DOWN_AFTER} requests in a row got no answer or a 5xx. Events wait and use up no attempts, ` +
+    'while one at a time is tried. They go out once the subscriber answers again.',
   throttled:
     'The subscriber asked for a pause with Retry-After. Events wait and use up no attempts, ' +
     'and then go out at the rate that it accepts.',
@@ -77,10 +106,13 @@ export interface Stop {
 
 /** Null for a throttled subscription whose wait is over, since that sends, if slowly. */
 export function stopOf(row: SubscriptionRow, now: number): Stop | null {
+  if (row.config_file === 'removed')
+    return { reason: 'paused', detail: 'the subscription was removed from the config file' };
   if (row.paused) return { reason: 'paused', detail: 'the subscription is paused' };
   if (!row.verified) return { reason: 'unverified', detail: 'the subscriber has not passed its challenge' };
   if (row.disabled) return { reason: 'disabled', detail: 'the subscription is disabled' };
   const reason = row.hold_reason;
   if (reason === 'unconfirmed') return { reason, detail: 'the subscriber has not answered 2xx yet' };
+  if (reason === 'down') return { reason, detail: 'the subscriber is down' };
   return reason && now < row.held_until ? { reason, detail: 'the subscriber asked for a pause' } : null;
 }

@@ -18,7 +18,7 @@ function noticeOf(row: SubscriptionRow): { subject: string; text: string } {
     `The subscription ${JSON.stringify(row.name)} to source ${row.source} ${state}.`,
     '',
     // The path and the query are left out, since some receivers keep a secret in them.
-    `Endpoint: ${new URL(row.url).origin}`,
+    `Endpoint: ${row.type === 'http' ? new URL(row.url).origin : (row.topic ?? row.type)}`,
     `Failing since: ${isoTime(row.failing_since ?? row.last_error_at)}`,
     `Failed deliveries in a row: ${row.consecutive_failures}`,
     `Last error: ${row.last_error}`,
@@ -26,8 +26,7 @@ function noticeOf(row: SubscriptionRow): { subject: string; text: string } {
     'See the attempts:',
     `  hooklog subscriptions deliveries ${row.id}`,
     'Once the receiver works again:',
-    ...(row.disabled ? [`  hooklog subscriptions resume ${row.id}`] : []),
-    `  hooklog replay start ${row.id} --only-failed`,
+    `  hooklog subscriptions retry ${row.id}`,
     '',
     'There will be no other notice about it for 24 hours.',
   ];

@@ -10,18 +10,40 @@ const LONGEST_RETRY_AFTER_MS = 3 * HOUR_MS;
 /** A number of seconds, or an HTTP date, which begins with the day of the week. */
 const RETRY_AFTER = /^\s*(\d+(\.\d+)?\s*$|(mon|tue|wed|thu|fri|sat|sun))/i;
 
-/** What came of one request. */
+/** For `pull` and `kafka`, which no provider's rules are about. The first retries come at once, and all span 42 hours. */
+const OWN_RETRY_SECONDS = [0, 0, 0, 0, 5, 30, 300, 1800, 7200, 18_000, 36_000, 86_400];
+
+/** What came of one request, record or pull. */
 export interface Attempt {
   at: number;
   latencyMs: number;
-  /** Null if no answer came. */
+  /** Null if no answer came, and wherever the destination is not HTTP. */
   status: number | null;
   /** The start of the answer. */
   text: string | null;
-  /** Why no answer came. */
+  /** Why it failed, if it has no status. */
   error: string | null;
   blocked: boolean;
   retryAfter: string | undefined;
+  /** The event itself cannot be sent. That is final, and says nothing about the subscriber. */
+  unsendable?: boolean;
+}
+
+/** An attempt with no HTTP answer. It has succeeded if there is no error. */
+export function attemptWithoutAnswer(at: number, latencyMs: number, error: string | null): Attempt {
+  return {
+    at,
+    latencyMs: Math.max(Math.round(latencyMs), 0),
+    status: null,
+    text: null,
+    error,
+    blocked: false,
+    retryAfter: undefined,
+  };
+}
+
+export function unsendable(at: number, error: string): Attempt {
+  return { ...attemptWithoutAnswer(at, 0, error), unsendable: true };
 }
 
 export interface Fate {
@@ -29,16 +51,15 @@ export interface Fate {
   nextAttemptAt: number | null;
 }
 
-type RetrySettings = Pick<SubscriptionRow, 'kind' | 'retry_schedule'>;
+type RetrySettings = Pick<SubscriptionRow, 'kind' | 'type' | 'retry_schedule'>;
 
 export function timeoutSecondsOf(row: Pick<SubscriptionRow, 'kind' | 'timeout_seconds'>): number {
   return row.timeout_seconds ?? providerOf(row.kind).sender.timeoutSeconds;
 }
 
-export function retrySecondsOf({ kind, retry_schedule }: RetrySettings): number[] {
-  return retry_schedule === null
-    ? [...providerOf(kind).sender.retrySeconds]
-    : (JSON.parse(retry_schedule) as number[]);
+export function retrySecondsOf({ kind, type, retry_schedule }: RetrySettings): number[] {
+  if (retry_schedule !== null) return JSON.parse(retry_schedule) as number[];
+  return [...(type === 'http' ? providerOf(kind).sender.retrySeconds : OWN_RETRY_SECONDS)];
 }
 
 export function isSuccess(status: number | null): boolean {
@@ -70,23 +91,39 @@ export interface SubscriberState {
   kind: string;
   /** Whether its URL had answered 2xx when the request was sent. */
   confirmed: boolean;
+  isDown: boolean;
   lastSuccessAt: number;
+}
+
+export function isUnanswered({ status }: Attempt): boolean {
+  return status === null || status >= 500;
+}
+
+/** Whether this delivery met a hold with the same answer, `times` times, and the subscriber has accepted others since. */
+export function isOwnFault(
+  { status }: Attempt,
+  earlier: StoredAttempt[],
+  lastSuccessAt: number,
+  times: number,
+): boolean {
+  const same = earlier.filter((each) => isDeferred(each) && each[1] === status);
+  return same.length >= times && same.some(([at]) => at < lastSuccessAt);
 }
 
 /** Whether a failed attempt says more about the subscriber than about its event. `earlier` are the same delivery's. */
 export function deferralOf(
-  { kind, confirmed, lastSuccessAt }: SubscriberState,
+  { kind, confirmed, isDown, lastSuccessAt }: SubscriberState,
   attempt: Attempt,
   earlier: StoredAttempt[],
 ): Deferral | undefined {
   const { status } = attempt;
   if (!confirmed && (status === null || status === 401 || status === 403)) return 'unconfirmed';
+  if (isDown && isUnanswered(attempt)) return 'down';
   // If this event gets the same answer again and again while others are accepted, the event is the cause. It then
   // follows its own retry schedule, so that it cannot hold up the others for ever.
-  const same = earlier.filter((each) => isDeferred(each) && each[1] === status);
   // A 410 gets only one more try, since each needs an operator to resume the subscription.
-  const tries = status === 410 ? 1 : KEPT_DEFERRED_ATTEMPTS;
-  if (same.length >= tries && same.some(([at]) => at < lastSuccessAt)) return undefined;
+  if (isOwnFault(attempt, earlier, lastSuccessAt, status === 410 ? 1 : KEPT_DEFERRED_ATTEMPTS))
+    return undefined;
   if (status === 410 && providerOf(kind).sender.stopsWhenGone) return 'gone';
   return (status === 429 || status === 503) && requestedWaitMs(attempt) > 0 ? 'throttled' : undefined;
 }
@@ -106,7 +143,8 @@ export function fateOf(settings: RetrySettings, attempt: Attempt, earlier: numbe
       ? !attempt.blocked || rules.retriesBlockedAddress
       : rules.retriesStatus(attempt.status);
   const seconds = retrySecondsOf(settings)[earlier];
-  if (!retried || seconds === undefined) return { status: 'failed', nextAttemptAt: null };
+  if (!retried || attempt.unsendable || seconds === undefined)
+    return { status: 'failed', nextAttemptAt: null };
 
   const now = attempt.at + attempt.latencyMs;
   const delayMs = Math.max(seconds * 1000 * (1 + JITTER * random), requestedWaitMs(attempt));
@@ -116,6 +154,7 @@ export function fateOf(settings: RetrySettings, attempt: Attempt, earlier: numbe
 export type Health = Pick<
   SubscriptionRow,
   | 'kind'
+  | 'type'
   | 'disabled'
   | 'consecutive_failures'
   | 'failing_since'
@@ -131,6 +170,7 @@ export function updateHealth(
   failure: string | null,
   at: number,
 ): void {
+  if (status === 'skipped') return;
   if (status === 'delivered') {
     health.consecutive_failures = 0;
     health.failing_since = null;
@@ -141,7 +181,7 @@ export function updateHealth(
   health.last_error = failure;
   // Never lowered here: `clock-step.ts` finds by this time that the clock has stepped back.
   health.last_error_at = Math.max(at, health.last_error_at ?? 0);
-  if (status === 'failed' && ++health.consecutive_failures >= providerOf(health.kind).sender.disablesAfter) {
-    health.disabled = 1;
-  }
+  if (status !== 'failed') return;
+  const limit = health.type === 'http' ? providerOf(health.kind).sender.disablesAfter : Infinity;
+  if (++health.consecutive_failures >= limit) health.disabled = 1;
 }

@@ -3,7 +3,7 @@ import sql from 'sql-template-tag';
 import type { Store, Transaction } from '../../lib/store/store.js';
 import { checkBodiesLater, clearBodies, lockPruning, pendingAmong } from './bodies.js';
 import { seqsOf } from './queue.js';
-import type { ChunkRow, DeliveryRow } from './tables.js';
+import { IS_UNDELIVERED, type ChunkRow, type DeliveryRow } from './tables.js';
 
 const MESSAGES_A_STEP = 500;
 const ROWS_A_STEP = 5000;
@@ -26,7 +26,8 @@ async function pruneStep(tx: Transaction, after: number, cutoff: number): Promis
 
   const inRange = sql`from deliveries
     where subscription in (select num from subscriptions) and seq >= ${first} and seq <= ${last}`;
-  await tx.run(sql`delete ${inRange} and next_attempt_at is null and attempted_at < ${cutoff}`);
+  await tx.run(sql`delete ${inRange} and next_attempt_at is null and attempted_at < ${cutoff}
+    and not (${IS_UNDELIVERED})`);
   const needed = await pendingAmong(tx, old);
   for (const { seq } of await tx.all<{ seq: number }>(sql`select distinct seq ${inRange}`)) needed.add(seq);
   const unneeded = old.filter((seq) => !needed.has(seq));
@@ -36,7 +37,7 @@ async function pruneStep(tx: Transaction, after: number, cutoff: number): Promis
   return last;
 }
 
-/** Removes the deliveries, messages and replays that ended before `cutoff`. Nothing pending is touched. */
+/** Removes the deliveries, messages and replays that ended before `cutoff`. Nothing pending or undelivered is touched. */
 export async function prune(store: Store, cutoff: number, signal?: AbortSignal): Promise<void> {
   for (let after: number | undefined = 0; after !== undefined && !signal?.aborted; await setImmediate()) {
     const from: number = after;

@@ -13,7 +13,7 @@ export const CHUNK_BYTES = 1024 * 1024;
 
 export type Outgoing = Pick<
   LoggedEvent,
-  'partition' | 'offset' | 'kind' | 'id' | 'type' | 'receivedAt' | 'headers' | 'body'
+  'partition' | 'offset' | 'kind' | 'id' | 'type' | 'key' | 'receivedAt' | 'headers' | 'body'
 >;
 
 export interface Addressed {
@@ -68,29 +68,39 @@ export function chunksHolding(db: Queries, seqs: number[]): Promise<ChunkRow[]> 
   return db.all(sql`select * from delivery_queue where ${inBlocks}`);
 }
 
+/** The `first_seq` of the subscription's chunk that holds this message, if one does. */
+export async function chunkOf(db: Queries, subscription: number, seq: number): Promise<number | undefined> {
+  const nearby = await db.all<ChunkRow>(sql`select * from delivery_queue
+    where subscription = ${subscription} and first_seq > ${seq - CHUNK_SPAN} and first_seq <= ${seq}`);
+  return nearby.find((chunk) => seqsOf(chunk).includes(seq))?.first_seq;
+}
+
 /** Null stands for JSON, which is also what an event goes out as if it has no type that can be sent. */
-function contentTypeOf({ headers }: Outgoing): string | null {
+export function contentTypeOf({ headers }: Outgoing): string | null {
   const type = headers['content-type']?.trim() ?? '';
   return type !== 'application/json' && HEADER_VALUE.test(type) ? type : null;
 }
 
-function forwardedHeaders({ kind, headers }: Outgoing): string | null {
-  const forwarded = providerOf(kind).headers.forwarded(headers);
-  return forwarded ? JSON.stringify(forwarded) : null;
+export function forwardedHeaders({ kind, headers }: Outgoing): Record<string, string> | undefined {
+  return providerOf(kind).headers.forwarded(headers);
 }
 
-/** Stores a message for each event, and a delivery for each of its subscriptions. The caller holds the dispatcher's lock. */
+/**
+ * Stores a message for each event, and a delivery for each of its subscriptions. Returns the number of the first
+ * message. The caller holds the dispatcher's lock.
+ */
 export async function enqueue(
   tx: Transaction,
   addressed: Addressed[],
-  { replay, now }: { replay: string | null; now: number },
-): Promise<void> {
-  if (addressed.length === 0) return;
+  replay: string | null,
+): Promise<number> {
+  if (addressed.length === 0) return 0;
+  const now = clock.wall();
   const first = await takeNumbers(tx, 'message', addressed.length);
   const drafts: (Omit<ChunkRow, 'members' | 'waiting'> & { seqs: number[] })[] = [];
   const open = new Map<number, (typeof drafts)[number]>();
   const rows = addressed.map(({ event, subscriptions, storedIn }, index): MessageRow => {
-    const [seq, size] = [first + index, event.body.length];
+    const [seq, size, headers] = [first + index, event.body.length, forwardedHeaders(event)];
     for (const subscription of subscriptions) {
       let draft = open.get(subscription);
       if (!draft || seq - draft.first_seq >= CHUNK_SPAN || draft.bytes + size > CHUNK_BYTES) {
@@ -112,9 +122,10 @@ export async function enqueue(
       replay,
       size,
       content_type: contentTypeOf(event),
-      headers: forwardedHeaders(event),
+      headers: headers ? JSON.stringify(headers) : null,
       body_seq: storedIn ?? null,
       body: storedIn === undefined ? event.body : null,
+      record_key: event.key,
     };
   });
   await tx.write(messages, rows, 'fail');
@@ -122,5 +133,38 @@ export async function enqueue(
     chunks,
     drafts.map((draft) => chunkWith(draft, draft.seqs)),
     'fail',
+  );
+  return first;
+}
+
+/** Takes deliveries out of their chunks, by subscription. `chunk` is null for one that is in none. */
+export async function leaveChunks(
+  tx: Transaction,
+  leaving: Map<number, { seq: number; chunk: number | null }[]>,
+): Promise<void> {
+  const gone = new Map<number, Set<number>>();
+  const keys: { subscription: number; first_seq: number }[] = [];
+  for (const [subscription, own] of leaving) {
+    gone.set(subscription, new Set(own.map(({ seq }) => seq)));
+    for (const first_seq of new Set(own.map(({ chunk }) => chunk))) {
+      if (first_seq !== null) keys.push({ subscription, first_seq });
+    }
+  }
+  const rest = (await tx.find(chunks, keys)).map((chunk) => {
+    const own = gone.get(chunk.subscription);
+    return chunkWith(
+      chunk,
+      seqsOf(chunk).filter((seq) => !own?.has(seq)),
+    );
+  });
+  const emptied = rest.filter(({ waiting }) => waiting === 0);
+  await tx.remove(
+    chunks,
+    emptied.map(({ subscription, first_seq }) => ({ subscription, first_seq })),
+  );
+  await tx.write(
+    chunks,
+    rest.filter(({ waiting }) => waiting > 0),
+    'replace',
   );
 }

@@ -1,11 +1,12 @@
 import sql from 'sql-template-tag';
+import type { Signing, SubscriptionType } from '../../lib/config/subscriptions.js';
 import type { Table } from '../../lib/store/table.js';
 import type { DeletionRules, SubjectId } from '../../lib/providers/deletions.js';
 
 /** The dispatcher's name as a consumer. Whoever numbers messages or changes who gets them holds its lock. */
 export const FANOUT = 'fanout';
 
-export const HOLD_REASONS = ['unconfirmed', 'throttled'] as const;
+export const HOLD_REASONS = ['unconfirmed', 'down', 'throttled'] as const;
 export type HoldReason = (typeof HOLD_REASONS)[number];
 
 export interface SubscriptionRow {
@@ -15,6 +16,7 @@ export interface SubscriptionRow {
   name: string;
   source: string;
   kind: string;
+  /** Empty unless the type is `http`. */
   url: string;
   /** JSON. */
   events: string;
@@ -62,6 +64,25 @@ export interface SubscriptionRow {
   throttled_rate: number | null;
   /** The URL that the handler believes it has, for providers that sign it. Null if that is `url`. */
   signed_url: string | null;
+  type: SubscriptionType;
+  topic: string | null;
+  signing: Signing;
+  /** JSON: its fixed headers. The value of a credential is null here, and is among its `Secrets`. */
+  headers: string | null;
+  ordered: number;
+  /** The replay of its history, while that has events to read or in chunks. If it is ordered, live events wait. */
+  backfill: string | null;
+  transform: string | null;
+  /** Null if each event has a request of its own. */
+  batch_events: number | null;
+  batch_wait_seconds: number | null;
+  /** Null if it was made through the API. */
+  config_file: 'declared' | 'removed' | null;
+  /** It is deleted once it has not been pulled for this long. */
+  expires_after_seconds: number | null;
+  last_pull_at: number | null;
+  /** Requests in a row that got no answer or a 5xx. */
+  unanswered: number;
 }
 
 export const subscriptions: Table<SubscriptionRow> = {
@@ -104,6 +125,19 @@ export const subscriptions: Table<SubscriptionRow> = {
     hold_count: 'int',
     throttled_rate: 'real?',
     signed_url: 'text?',
+    type: 'text',
+    topic: 'text?',
+    signing: 'text',
+    headers: 'text?',
+    ordered: 'int',
+    backfill: 'text?',
+    transform: 'text?',
+    batch_events: 'int?',
+    batch_wait_seconds: 'real?',
+    config_file: 'text?',
+    expires_after_seconds: 'int?',
+    last_pull_at: 'int?',
+    unanswered: 'int',
   },
   key: ['num'],
   indexes: ['(id)', '(token_hash)'],
@@ -111,7 +145,8 @@ export const subscriptions: Table<SubscriptionRow> = {
 };
 
 /** The condition on `subscriptions` under which deliveries go out. */
-export const IS_ACTIVE = sql`verified = 1 and paused = 0 and disabled = 0 and deleted = 0`;
+export const IS_ACTIVE = sql`verified = 1 and paused = 0 and disabled = 0 and deleted = 0
+  and coalesce(config_file, '') <> 'removed'`;
 
 /** Where a subscription begins in a partition, for as long as the dispatcher has not got there. */
 export interface StartRow {
@@ -149,6 +184,8 @@ export interface MessageRow {
   body_seq: number | null;
   /** Null if another message holds it, and once no delivery of it is pending. */
   body: Buffer | null;
+  /** Null if release 0.1.0 queued it. */
+  record_key: string | null;
 }
 
 export const messages: Table<MessageRow> = {
@@ -167,6 +204,7 @@ export const messages: Table<MessageRow> = {
     body_seq: 'int?',
     body: 'bytes?',
     headers: 'text?',
+    record_key: 'text?',
   },
   key: ['seq'],
   indexes: ['(log_partition, log_offset)', '(body_seq) where body_seq is not null'],
@@ -235,10 +273,25 @@ export interface DeliveryRow {
   /** JSON: a list of `StoredAttempt`. */
   attempts: string;
   attempted_at: number;
+  /** Set exactly while it is pending. `PARKED` while it waits for an earlier delivery of its key. */
   next_attempt_at: number | null;
-  /** Why it ended without a further attempt, if hooklog decided so. */
+  /** Why it ended without a further attempt, if hooklog or an operator decided so. */
   reason: string | null;
+  /** Set while it is in the queue of its key: see `key-queues.ts`. */
+  ordering_key: string | null;
+  key_position: number | null;
+  /** Of one that failed: another delivery of the same event, which has ended since. */
+  superseded_by: number | null;
 }
+
+/** A time that never comes. */
+export const PARKED = Number.MAX_SAFE_INTEGER;
+
+/** The condition on `deliveries` that a delivery leaves its event undelivered. An event has at most one such. */
+export const IS_UNDELIVERED = sql`status = 'failed' and superseded_by is null`;
+
+/** The condition on `deliveries` that a delivery has had an attempt, and waits for the next. */
+export const IS_RETRYING = sql`next_attempt_at is not null and next_attempt_at < ${PARKED} and attempts <> '[]'`;
 
 export const deliveries: Table<DeliveryRow> = {
   name: 'deliveries',
@@ -250,12 +303,17 @@ export const deliveries: Table<DeliveryRow> = {
     attempted_at: 'int',
     next_attempt_at: 'int?',
     reason: 'text?',
+    ordering_key: 'text?',
+    key_position: 'int?',
+    superseded_by: 'int?',
   },
   key: ['subscription', 'seq'],
   indexes: [
     '(subscription, next_attempt_at) where next_attempt_at is not null',
     "(subscription, status, seq) where status <> 'delivered'",
     '(seq) where next_attempt_at is not null',
+    '(subscription, ordering_key, key_position) where ordering_key is not null',
+    "(subscription, seq) where status = 'failed' and superseded_by is null",
   ],
 };
 
@@ -278,12 +336,17 @@ export interface ReplayRow {
   problem: string | null;
   created_at: number;
   finished_at: number | null;
-  /** JSON: the subscription's filter when the replay began. Null if release 0.1.0 began it during an upgrade. */
+  /**
+   * JSON: the subscription's filter when the replay began, or `null` if no filter applies. The column is null if
+   * release 0.1.0 began it during an upgrade.
+   */
   subscription_events: string | null;
   /** How its deliveries have ended so far. */
   delivered: number;
   failed: number;
   skipped: number;
+  /** Set if it sends this one event. */
+  event_id: string | null;
 }
 
 export const replays: Table<ReplayRow> = {
@@ -306,9 +369,45 @@ export const replays: Table<ReplayRow> = {
     delivered: 'int',
     failed: 'int',
     skipped: 'int',
+    event_id: 'text?',
   },
   key: ['id'],
   indexes: ['(subscription, created_at, id)', "(subscription) where state = 'running'"],
+  wide: true,
+};
+
+/** The deliveries that one pull has handed out. They stay in their chunks or rows until they are finished. */
+export interface PullLeaseRow {
+  id: string;
+  subscription: number;
+  /** The subscription's, when the lease was taken. */
+  revision: number;
+  taken_at: number;
+  ends_at: number;
+  /** JSON: a list of `LeaseMember`. */
+  members: string;
+}
+
+export const pullLeases: Table<PullLeaseRow> = {
+  name: 'pull_leases',
+  columns: {
+    id: 'text',
+    subscription: 'int',
+    revision: 'int',
+    taken_at: 'int',
+    ends_at: 'int',
+    members: 'text',
+  },
+  key: ['id'],
+  indexes: ['(subscription)'],
+  wide: true,
+};
+
+/** What the fanout service cannot do, for the API to show. */
+export const problems: Table<{ name: string; problem: string }> = {
+  name: 'fanout_problems',
+  columns: { name: 'text', problem: 'text' },
+  key: ['name'],
   wide: true,
 };
 

@@ -32,6 +32,10 @@ export interface Secrets {
   authHeaderValue?: string;
   /** What its source changed in the provider when the secret was made. The handler was written for that. */
   overrides?: Overrides | undefined;
+  /** The values of its fixed headers that are credentials. */
+  headers?: Record<string, string> | undefined;
+  /** The config file gives the secret, so the API cannot replace it. */
+  isDeclared?: boolean | undefined;
 }
 
 function replacedSecrets({ previous, older = [] }: Secrets): ReplacedSecret[] {
@@ -52,8 +56,7 @@ export function signingSecrets(secrets: Secrets, now: number): { secrets: string
  * own time. With no overlap, all of them stop. At the limit it refuses, since any of them may be the one in use.
  */
 export function rotated(old: Secrets, secret: string, overlapMs: number, now: number): Secrets {
-  const { authHeaderValue, overrides } = old;
-  if (overlapMs === 0) return { secret, authHeaderValue, overrides };
+  if (overlapMs === 0) return { ...old, secret, previous: undefined, older: undefined };
   const older = replacedSecrets(old).filter(({ until }) => now < until);
   if (older.length >= MAX_REPLACED_SECRETS) {
     const freeAt = isoTime(signingSecrets(old, now).until);
@@ -62,13 +65,7 @@ export function rotated(old: Secrets, secret: string, overlapMs: number, now: nu
       `${MAX_REPLACED_SECRETS} replaced secrets still sign: rotate after ${freeAt}, or with at_once, which stops them all`,
     );
   }
-  return {
-    secret,
-    previous: { secret: old.secret, until: now + overlapMs },
-    older,
-    authHeaderValue,
-    overrides,
-  };
+  return { ...old, secret, previous: { secret: old.secret, until: now + overlapMs }, older };
 }
 
 /** Shorter words, such as `Bearer`, are no secret, and could occur in a challenge by chance. */
@@ -79,8 +76,8 @@ export function withoutSecrets(answer: string, secrets: Secrets): string {
   const replaced = replacedSecrets(secrets).map(({ secret }) => secret);
   // HTTP Basic sends a secret in base64.
   const basic = Buffer.from(secrets.secret).toString('base64');
-  const words =
-    [secrets.secret, basic, ...replaced, secrets.authHeaderValue].join(' ').match(SECRET_WORD) ?? [];
+  const credentials = [secrets.authHeaderValue, ...Object.values(secrets.headers ?? {})];
+  const words = [secrets.secret, basic, ...replaced, ...credentials].join(' ').match(SECRET_WORD) ?? [];
   return words.reduce((text: string, word) => text.replaceAll(word, '[secret]'), answer);
 }
 

@@ -14,7 +14,7 @@ for (const url of urls) {
   const endpoint = new Endpoint(target, { secret: `whsec_${'A'.repeat(32)}` }, guard);
   let attempt;
   for (let sent = 0; sent < Number(times); sent++) {
-    attempt = await new Promise((resolve) => endpoint.send(message, null, resolve));
+    attempt = await new Promise((resolve) => endpoint.post(message, null, resolve));
   }
   // The second collection waits for the buffers that the first has freed.
   globalThis.gc();

@@ -2,6 +2,7 @@ import { onTestFinished } from 'vitest';
 import { Endpoint } from '../../services/fanout/endpoint.js';
 import { Guard } from '../../services/fanout/guard.js';
 import type { Attempt } from '../../services/fanout/policy.js';
+import { newTerms } from '../../services/fanout/subscriptions/settings.js';
 import { newSecret } from '../support/signers.js';
 
 /** A double of DNS, which gives these addresses for any name. */
@@ -12,7 +13,7 @@ export const resolvingTo =
 
 export function send(endpoint: Endpoint, id = 'msg_1', body = Buffer.from('{}')): Promise<Attempt> {
   const message = { id, type: 'note.created', body, deliveryId: () => '1' };
-  return new Promise((resolve) => endpoint.send(message, null, resolve));
+  return new Promise((resolve) => endpoint.post(message, null, resolve));
 }
 
 /** An endpoint that is destroyed when the current test ends. */
@@ -22,7 +23,7 @@ export function endpointAt(
   secrets = {},
   terms = {},
 ): Endpoint {
-  const target = { url, kind: 'notes', timeout_seconds: null, auth_header_name: null, ...terms } as const;
+  const target = { ...newTerms({ source: 'notes', kind: 'notes', type: 'http' }).row, url, ...terms };
   const endpoint = new Endpoint(target, { secret: newSecret('notes'), ...secrets }, guard);
   onTestFinished(() => endpoint.destroy());
   return endpoint;

@@ -82,6 +82,8 @@ export class Handle {
   }
 }
 
+let subscribed = 0;
+
 export async function subscribe(
   deployment: Deployment,
   source: string,
@@ -89,7 +91,10 @@ export async function subscribe(
   fields = {},
 ): Promise<Handle> {
   const api = deployment.api();
-  return new Handle(api, await api.post('/subscriptions', { name: 'team', source, url, ...fields }));
+  return new Handle(
+    api,
+    await api.post('/subscriptions', { name: `team ${++subscribed}`, source, url, ...fields }),
+  );
 }
 
 export interface Stage {

@@ -13,7 +13,8 @@ const OWNERS = {
 const BACK_END = /^(lib\/log)\/(?:kafka\/|sqlite-log)|^(lib\/store)\/(?:postgres|sqlite\.js)/;
 
 /** Decisions, which must be testable without Kafka, SQL or HTTP. */
-const PURE = /^(lib\/)?providers\/|^services\/(fanout\/(policy|filter|guard)|projections\/\w+\/fold)\.ts$/;
+const PURE =
+  /^(lib\/)?providers\/|^services\/(fanout\/(policy|conditions|filter|guard)|projections\/\w+\/fold)\.ts$/;
 const IMPURE = ['sql-template-tag', 'fastify', 'undici'];
 
 /** The provider of each built-in projection. They use what a user's projection can use, and that provider. */

@@ -1,7 +1,7 @@
 // The body of a Produce request, versions 3 to 7, written straight into one buffer. kafkajs's encoder allocates
 // several buffers a record and computes the checksum in JavaScript, which together cost more than verifying it.
 import { crc32c } from '@node-rs/crc32';
-import type { LogEntry } from '../event-log.js';
+import { headerBytes, type LogEntry } from '../event-log.js';
 
 export interface Produce {
   topic: string;
@@ -17,6 +17,7 @@ const BATCH_FORMAT = 2;
 const MOST_REQUEST_FRAMING = 18;
 const MOST_BATCH_FRAMING = 69;
 const MOST_RECORD_FRAMING = 23;
+const NO_HEADERS = Buffer.of(0);
 
 /** Kafka's varints are zigzag-encoded, which for these sizes and counts is a doubling. */
 function varintBytes(value: number): number {
@@ -31,17 +32,33 @@ function writeVarint(buffer: Buffer, value: number, start: number): number {
   return at;
 }
 
-function writeRecord(buffer: Buffer, { key, value }: LogEntry, index: number, start: number): number {
+/** A record's headers, after their count. Their names are ASCII. */
+function encodeHeaders({ headers }: LogEntry): Buffer {
+  if (!headers) return NO_HEADERS;
+  const buffer = Buffer.allocUnsafe(MOST_RECORD_FRAMING + headerBytes(headers));
+  let at = writeVarint(buffer, headers.length, 0);
+  for (const [name, value] of headers) {
+    at = writeVarint(buffer, name.length, at);
+    at = writeVarint(buffer, value.length, at + buffer.write(name, at, 'ascii'));
+    at += value.copy(buffer, at);
+  }
+  return buffer.subarray(0, at);
+}
+
+function writeRecord(buffer: Buffer, entry: LogEntry, index: number, start: number): number {
+  const { key, value } = entry;
+  const headers = encodeHeaders(entry);
   const keyBytes = Buffer.byteLength(key);
   const sized = varintBytes(keyBytes) + keyBytes + varintBytes(value.length) + value.length;
-  let at = writeVarint(buffer, 3 + varintBytes(index) + sized, start);
+  let at = writeVarint(buffer, 2 + varintBytes(index) + sized + headers.length, start);
   at = buffer.writeInt16BE(0, at); // No attributes; the batch's own timestamp.
   at = writeVarint(buffer, index, at);
   at = writeVarint(buffer, keyBytes, at);
   at += buffer.write(key, at);
   at = writeVarint(buffer, value.length, at);
   buffer.set(value, at);
-  return writeVarint(buffer, 0, at + value.length); // No headers.
+  buffer.set(headers, (at += value.length));
+  return at + headers.length;
 }
 
 /** One uncompressed record batch, after its size. */
@@ -64,7 +81,8 @@ function writeBatch(buffer: Buffer, entries: LogEntry[], now: bigint, start: num
 export function encodeProduce({ topic, partitions, timeoutMs, now }: Produce): Buffer {
   let room = MOST_REQUEST_FRAMING + topic.length + partitions.length * MOST_BATCH_FRAMING;
   for (const { entries } of partitions) {
-    for (const { key, value } of entries) room += MOST_RECORD_FRAMING + 3 * key.length + value.length;
+    for (const { key, value, headers } of entries)
+      room += MOST_RECORD_FRAMING + 3 * key.length + value.length + headerBytes(headers);
   }
   const buffer = Buffer.allocUnsafe(room);
   let at = buffer.writeInt16BE(NONE, 0); // No transactional id.

@@ -6,6 +6,7 @@ import type { ITopicConfig } from 'kafkajs';
 import { clock } from '../../clock.js';
 import type { KafkaSettings } from '../../config/kafka.js';
 import { describeError, Unavailable } from '../../errors.js';
+import { RecordTooLarge } from '../event-log.js';
 import { Client } from './client.js';
 import { decodeFetch, type FetchAnswer } from './fetch-answer.js';
 import { encodeProduce, type Produce } from './produce-request.js';
@@ -86,6 +87,8 @@ export const ERROR_CODES = {
   corruptMessage: 2,
   unknownTopic: 3,
   timedOut: 7,
+  messageTooLarge: 10,
+  batchTooLarge: 18,
   topicExists: 36,
   invalidConfig: 40,
   invalidRequest: 42,
@@ -103,7 +106,8 @@ const SLOWEST_UPLOAD_BYTES_A_MS = 100;
 /** `words` is the broker's own message, which only some answers have. */
 export function brokerError(subject: string, code: number, words?: string | null): Unavailable {
   const { type, message } = createErrorFromCode(code);
-  return new Unavailable(`${subject}: ${words || message} (${type ?? code})`);
+  const isTooLarge = code === ERROR_CODES.messageTooLarge || code === ERROR_CODES.batchTooLarge;
+  return new (isTooLarge ? RecordTooLarge : Unavailable)(`${subject}: ${words || message} (${type ?? code})`);
 }
 
 /** One connection to one broker. After any failure it is discarded, and never reconnected. */

@@ -3,6 +3,7 @@ import { acceptGaps } from '../../../lib/consumer/accept-gaps.js';
 import { consumerStatus, listDeadLetters } from '../../../lib/consumer/status.js';
 import { RequestError } from '../../../lib/errors.js';
 import { isoTime } from '../../../lib/time.js';
+import { declaredProblem } from '../../fanout/index.js';
 import { readable } from '../auth.js';
 import type { Api, ApiContext } from '../context.js';
 import { Rejections, rejectionStatus } from '../rejections.js';
@@ -63,7 +64,11 @@ export function consumerRoutes(api: Api, context: ApiContext): void {
     async () => {
       const [consumers, rejected] = await Promise.all([consumerStatus(runtime), rejectionStatus(context)]);
       const { loadedAt, problem, needsRestart } = context.service.config.reload;
-      const config = { loaded_at: isoTime(loadedAt), problem, needs_restart: needsRestart };
+      const config = {
+        loaded_at: isoTime(loadedAt),
+        problem: problem ?? (await declaredProblem(runtime.store)),
+        needs_restart: needsRestart,
+      };
       return { ...consumers, sources: await sources.list(), rejected, config };
     },
   );

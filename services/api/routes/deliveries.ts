@@ -5,13 +5,17 @@ import type { Api, ApiContext } from '../context.js';
 import { listOf, nullable, oneOf, paging, Time } from '../shapes.js';
 import { Attempt, ofSubscription } from './subscription-shapes.js';
 
-const delivery = {
+export const delivery = {
   event_id: Type.String(),
   type: Type.String(),
+  key: nullable(Type.String()),
   status: oneOf(DELIVERY_STATUSES),
+  undelivered: Type.Boolean({ description: 'It failed, and no later delivery of its event has ended' }),
   reason: nullable(Type.String({ description: 'Why hooklog ended it without a further attempt' })),
   attempts: Type.Array(Attempt),
-  next_attempt_at: nullable(Time),
+  next_attempt_at: nullable(
+    Type.String({ description: 'Null once it has ended, and while it waits behind a blocked key' }),
+  ),
   queued_at: Time,
   replay_id: nullable(Type.String()),
 };
@@ -25,10 +29,16 @@ export function deliveryRoutes(api: Api, { runtime: { store } }: ApiContext): vo
       ...ownable,
       schema: {
         tags,
-        summary: "List a subscription's deliveries, with every attempt",
+        summary: "Search a subscription's deliveries, with every attempt",
         params: ofSubscription,
         querystring: Type.Object({
           status: Type.Optional(oneOf(DELIVERY_STATUSES)),
+          undelivered: Type.Optional(
+            Type.Boolean({ description: 'Only those that leave their event undelivered' }),
+          ),
+          event_id: Type.Optional(Type.String()),
+          since: Type.Optional(Type.String({ description: 'Queued at this time or later' })),
+          until: Type.Optional(Type.String({ description: 'Queued before this time' })),
           order: Type.Optional(oneOf(['oldest', 'newest'], 'Which come first; the oldest by default')),
           ...paging,
         }),

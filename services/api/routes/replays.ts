@@ -10,7 +10,7 @@ const Request = Type.Partial(
     since: Type.String({ description: 'Events received at this time or later' }),
     until: Type.String({ description: 'Events received before this time' }),
     events: Rules,
-    only_failed: Type.Boolean({ description: 'Only the events whose latest delivery failed' }),
+    only_failed: Type.Boolean({ description: 'Only the events that are undelivered' }),
     dry_run: Type.Boolean({ description: 'Count the events and send none' }),
   }),
 );
@@ -29,6 +29,7 @@ const Replay = Type.Object({
   until: nullable(Time),
   events: nullable(Rules),
   only_failed: Type.Boolean(),
+  event_id: nullable(Type.String({ description: 'Set if it is the retry of this one event' })),
   read: Type.Integer({ description: 'Records looked at so far' }),
   total: nullable(Type.Integer({ description: 'Records to look at; null until it has begun' })),
   queued: Type.Integer({ description: 'Deliveries made of them' }),

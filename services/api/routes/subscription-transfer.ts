@@ -4,18 +4,23 @@ import { exportSubscriptions, importSubscriptions } from '../../fanout/index.js'
 import type { Api, ApiContext } from '../context.js';
 import { nullable, Time } from '../shapes.js';
 import { subscribableSources } from './subscribable-sources.js';
-import { HeaderName, SignedUrl, terms } from './subscription-shapes.js';
+import { ConfigFile, extras, HeaderName, SignedUrl, SubscriptionType, terms } from './subscription-shapes.js';
 
 const MOST_BYTES = 32 * 1024 * 1024;
 
 const Bundle = Type.Object({
-  hooklog_subscriptions: Type.Literal(1, { description: 'The version of this format' }),
+  hooklog_subscriptions: Type.Unsafe<1 | 2>({
+    type: 'integer',
+    enum: [1, 2],
+    description: 'The version of this format',
+  }),
   subscriptions: Type.Array(
     Type.Object({
       id: Type.String({ pattern: '^[0-9a-f-]{36}$' }),
       source: Type.String(),
       kind: Type.String(),
       ...terms,
+      ...Type.Partial(Type.Object({ ...extras, type: SubscriptionType, config_file: ConfigFile })).properties,
       signed_url: Type.Optional(SignedUrl),
       from: Time,
       created_at: Time,
@@ -44,7 +49,7 @@ export function subscriptionTransferRoutes(api: Api, context: ApiContext): void 
         response: { 200: Bundle },
       },
     },
-    async () => ({ hooklog_subscriptions: 1 as const, subscriptions: await exportSubscriptions(runtime) }),
+    () => exportSubscriptions(runtime),
   );
 
   api.post(

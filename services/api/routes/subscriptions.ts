@@ -1,6 +1,4 @@
 import { Type } from '@sinclair/typebox';
-import { RequestError } from '../../../lib/errors.js';
-import { isProviderKind } from '../../../lib/providers/registry.js';
 import {
   listSubscriptions,
   showSubscription,
@@ -9,23 +7,43 @@ import {
 } from '../../fanout/index.js';
 import { ownable } from '../auth.js';
 import type { Api, ApiContext } from '../context.js';
-import { listOf, oneOf, paging } from '../shapes.js';
-import { subscribableSources } from './subscribable-sources.js';
+import { listOf, nullable, oneOf, paging } from '../shapes.js';
+import { kindOfSource } from './subscribable-sources.js';
 import {
   Attempt,
   AuthHeader,
+  Batch,
+  extras,
   ofSubscription,
   onlyFieldsOf,
   SignedUrl,
   Subscription,
+  SubscriptionType,
   terms,
 } from './subscription-shapes.js';
 
-const Changes = Type.Partial(Type.Object({ ...terms, auth_header: AuthHeader, signed_url: SignedUrl }));
+const Changes = Type.Partial(
+  Type.Object({
+    ...terms,
+    ...extras,
+    url: nullable(terms.url),
+    max_in_flight: nullable(terms.max_in_flight),
+    headers: nullable(extras.headers),
+    batch: Batch,
+    auth_header: AuthHeader,
+    signed_url: SignedUrl,
+    secret: Type.String({
+      minLength: 1,
+      maxLength: 4096,
+      description: 'A secret of your own, in place of one that hooklog makes',
+    }),
+  }),
+);
 const Creation = Type.Object({
   ...Changes.properties,
   name: terms.name,
-  url: terms.url,
+  type: Type.Optional(SubscriptionType),
+  paused: Type.Optional(Type.Boolean({ description: 'Start paused' })),
   source: Type.String({ description: 'A source, or `_` and the name of a projection for what that emits' }),
   from: Type.Optional(Type.String({ description: '`now` (the default), `beginning`, or a time' })),
 });
@@ -53,22 +71,13 @@ export function subscriptionRoutes(api: Api, context: ApiContext): void {
       ...onlyFieldsOf(Creation),
       schema: {
         tags,
-        summary: "Subscribe a URL to a source's events",
+        summary: "Subscribe a URL, pulling workers or a topic to a source's events",
         body: Creation,
-        response: { 201: Type.Object({ ...Subscription.properties, secret, token }) },
+        response: { 201: Type.Object({ ...Subscription.properties, secret: nullable(secret), token }) },
       },
     },
     async ({ body }, reply) => {
-      const known = await subscribableSources(context);
-      const kind = known.get(body.source) ?? '';
-      if (!isProviderKind(kind)) {
-        const names = [...known.keys()].join(', ');
-        throw new RequestError(
-          'unprocessable',
-          `no source is called ${JSON.stringify(body.source)}; there are: ${names}`,
-        );
-      }
-      const created = await subscriptions.create(body, kind);
+      const created = await subscriptions.create(body, await kindOfSource(context, body.source));
       return reply.code(201).send(created);
     },
   );
@@ -81,6 +90,7 @@ export function subscriptionRoutes(api: Api, context: ApiContext): void {
         summary: 'List subscriptions, oldest first',
         querystring: Type.Object({
           source: Type.Optional(Type.String()),
+          name: Type.Optional(Type.String()),
           status: Type.Optional(oneOf(SUBSCRIPTION_STATUSES)),
           ...paging,
         }),
@@ -98,7 +108,15 @@ export function subscriptionRoutes(api: Api, context: ApiContext): void {
 
   api.patch(
     '/subscriptions/:id',
-    { ...onlyFieldsOf(Changes), schema: { ...one, summary: 'Change a subscription', body: Changes } },
+    {
+      ...onlyFieldsOf(Changes),
+      schema: {
+        ...one,
+        summary: 'Change a subscription. The answer has a secret if the change needed a new one',
+        body: Changes,
+        response: { 200: Type.Object({ ...Subscription.properties, secret: Type.Optional(secret) }) },
+      },
+    },
     ({ params, body }) => subscriptions.update(params.id, body),
   );
 

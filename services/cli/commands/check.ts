@@ -3,6 +3,7 @@ import { ConfigError, type Config } from '../../../lib/config/config.js';
 import { loadConfig } from '../../../lib/config/load.js';
 import { OperatorError } from '../../../lib/errors.js';
 import type { ProjectionSummary } from '../../../lib/projection/load.js';
+import { checkSettings } from '../host/catalogue.js';
 import { loadProjectionFiles } from '../host/projections/load-all.js';
 import { counted, print, printJson, warn, type Printing } from '../output.js';
 
@@ -18,12 +19,16 @@ async function checkProjections(config: Config): Promise<ProjectionSummary[]> {
 }
 
 function printSummary(config: Config, projections: ProjectionSummary[]): void {
-  const { configFile, sources } = config;
+  const { configFile, sources, subscriptions } = config;
   for (const warning of warningsOf(config)) warn(`hooklog: ${warning}`);
   for (const { name, kind } of sources) print(`source      ${name} (${kind})`);
   for (const { name, version, file } of projections)
     print(`projection  ${name} (version ${version}, ${file})`);
-  const found = `${counted(sources.length, 'source')}, ${counted(projections.length, 'projection')}`;
+  for (const { name, source, type = 'http' } of subscriptions)
+    print(`subscription ${name} (${type}, of ${source})`);
+  const counts = [counted(sources.length, 'source'), counted(projections.length, 'projection')];
+  if (subscriptions.length > 0) counts.push(counted(subscriptions.length, 'subscription'));
+  const found = counts.join(', ');
   if (configFile) print(`${relative('.', configFile)} and the settings are valid: ${found}.`);
   else print(`There is no hooklog.yaml here. The settings are valid: ${found}.`);
 }
@@ -34,6 +39,7 @@ export async function check({ json }: Printing): Promise<void> {
   let projections: ProjectionSummary[];
   try {
     config = await loadConfig();
+    await checkSettings(config);
     projections = await checkProjections(config);
   } catch (error) {
     if (!json || !(error instanceof OperatorError)) throw error;
@@ -51,6 +57,7 @@ export async function check({ json }: Printing): Promise<void> {
     warnings: warningsOf(config),
     file: config.configFile ?? null,
     sources: config.sources.map(({ name, kind }) => ({ name, kind })),
+    subscriptions: config.subscriptions.map(({ name, source, type = 'http' }) => ({ name, source, type })),
     projections: projections.map(({ name, version, file }) => ({ name, version, file })),
   });
 }

@@ -57,7 +57,7 @@ export async function start(services: string[]): Promise<void> {
   for (const name of config.unknownSettings) logger.warn(`${name} is not a hooklog setting, and is ignored`);
 
   const host = await startHost(config, services, logger);
-  const watching = watchConfig(config, logger, host.reload);
+  const watching = watchConfig(config, logger, host);
   // Standard output is kept for JSON lines.
   if (services.length === 0 && !config.kafka) process.stderr.write(welcome(config, host));
 

@@ -12,6 +12,8 @@ export interface Entry {
   thread: (typeof THREADS)[number];
   /** Whether `start` with no names includes it. */
   isOn?(config: Config): boolean;
+  /** Checks the settings that only this service understands, without connecting to anything. */
+  check?(config: Config): Promise<void>;
   /** `admin` is given on the main thread, where the API always runs. */
   start(context: ServiceContext, admin: FastifyInstance | undefined): Promise<Service>;
 }
@@ -31,6 +33,10 @@ export const catalogue: readonly Entry[] = [
   {
     name: 'fanout',
     thread: 'writers',
+    async check(config) {
+      if (config.subscriptions.length > 0)
+        await (await import('../../fanout/index.js')).checkDeclared(config);
+    },
     start: async (context) => (await import('../../fanout/index.js')).startFanout(context),
   },
   {
@@ -48,6 +54,10 @@ export const catalogue: readonly Entry[] = [
     },
   },
 ];
+
+export async function checkSettings(config: Config, entries = catalogue): Promise<void> {
+  for (const entry of entries) await entry.check?.(config);
+}
 
 /** The services with these names among `all`, or with no names those that the settings turn on. */
 export function choose(names: readonly string[], config: Config, all = catalogue): Entry[] {

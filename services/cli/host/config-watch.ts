@@ -46,9 +46,13 @@ function needsRestart(running: Config, next: Config): boolean {
   return !isDeepStrictEqual(fixed(running), fixed(next));
 }
 
-async function readChange(running: Config): Promise<LiveSettings> {
+/** Throws if a service of this process would refuse the settings. */
+export type Check = (config: Config) => Promise<void>;
+
+async function readChange(running: Config, check: Check): Promise<LiveSettings> {
   try {
     const next = await reloadConfig(running);
+    await check({ ...running, ...liveSettingsOf(next) });
     // The log's limit on a record was checked at the start.
     const sources = next.sources.map((source) => ({
       ...source,
@@ -65,11 +69,11 @@ async function readChange(running: Config): Promise<LiveSettings> {
   }
 }
 
-/** `apply` changes `config` itself, and tells every service. A faulty change is refused whole. */
+/** `reload` changes `config` itself, and tells every service. A faulty change is refused whole. */
 export function watchConfig(
   config: Config,
   logger: Logger,
-  apply: (live: LiveSettings) => Promise<void>,
+  { check, reload: apply }: { check: Check; reload: (live: LiveSettings) => Promise<void> },
 ): Loop {
   const hangup = new Wakeup();
   let isAsked = false;
@@ -91,7 +95,7 @@ export function watchConfig(
     if (signal.aborted || stateOf(config.files) !== state) return;
     [isAsked, seen, readAt] = [false, state, clock.monotonic()];
 
-    const live = await readChange(config);
+    const live = await readChange(config, check);
     const withoutTime = (settings: LiveSettings): object => ({
       ...settings,
       reload: { ...settings.reload, loadedAt: 0 },

@@ -5,7 +5,7 @@ import type { Config, LiveSettings } from '../../../lib/config/config.js';
 import { drain, listen } from '../../../lib/listen.js';
 import { answerNoRoute, unroutableAsProblems } from '../../../lib/problem.js';
 import { addHealthRoutes } from '../../../lib/telemetry/health.js';
-import { catalogue, choose, THREADS } from './catalogue.js';
+import { catalogue, checkSettings, choose, THREADS } from './catalogue.js';
 import type { CustomEntry } from './projections/entries.js';
 import { startGroup, type ServiceGroup } from './service-group.js';
 import { switchOffOthers } from './switch-off.js';
@@ -16,6 +16,8 @@ export interface Host {
   adminUrl: string;
   /** Undefined unless this process runs ingest. */
   ingestUrl: string | undefined;
+  /** Throws if one of its services would refuse these settings. */
+  check: (config: Config) => Promise<void>;
   reload: (live: LiveSettings) => Promise<void>;
   stop: () => Promise<void>;
 }
@@ -60,6 +62,8 @@ export async function startHost(config: Config, names: string[], logger: Logger)
   const custom = await customEntries(config, names, logger);
   const entries = choose(names, config, [...catalogue, ...custom]);
   for (const entry of custom) if (!entries.includes(entry)) entry.dismiss();
+  const check = (settings: Config): Promise<void> => checkSettings(settings, entries);
+  await check(config);
   const [onMain = [], ...onOthers] = THREADS.map((thread) =>
     entries.filter((entry) => entry.thread === thread),
   ).filter((own) => own.length > 0);
@@ -95,7 +99,7 @@ export async function startHost(config: Config, names: string[], logger: Logger)
       await Promise.all(groups.slice(1).map((group) => group.reload(live)));
       await groups[0]?.reload(live);
     };
-    return { adminUrl, ingestUrl: admin.ingestUrl(), reload, stop };
+    return { adminUrl, ingestUrl: admin.ingestUrl(), check, reload, stop };
   } catch (error) {
     await stop();
     throw error;

@@ -3,7 +3,7 @@ import '../install-providers.js';
 import { parentPort } from 'node:worker_threads';
 import { createLogger } from '../../../lib/telemetry/logger.js';
 import { choose } from './catalogue.js';
-import { serve } from './rpc.js';
+import { serve } from '../../../lib/rpc.js';
 import { startGroup, type ServiceGroup } from './service-group.js';
 import type { ThreadMethods } from './thread.js';
 

@@ -5,7 +5,7 @@ import { within } from '../../../lib/async/deadline.js';
 import { supervise } from '../../../lib/async/supervise.js';
 import type { Config } from '../../../lib/config/config.js';
 import { describeError } from '../../../lib/errors.js';
-import { Client } from './rpc.js';
+import { Client } from '../../../lib/rpc.js';
 import type { ServiceGroup } from './service-group.js';
 
 const ANSWER_MS = 4000;

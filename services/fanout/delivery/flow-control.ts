@@ -1,6 +1,15 @@
 import { clock } from '../../../lib/clock.js';
-import { deferralOf, isSuccess, requestedWaitMs, type Attempt, type Deferral } from '../policy.js';
-import { probeDelayMs, RECOVERY_MS, startingRate, throttledRate, type HoldState } from '../hold.js';
+import { deferralOf, failureOf, isOwnFault, isUnanswered, requestedWaitMs } from '../policy.js';
+import type { Attempt, Deferral } from '../policy.js';
+import {
+  DOWN_AFTER,
+  isProbed,
+  probeDelayMs,
+  RECOVERY_MS,
+  startingRate,
+  throttledRate,
+  type HoldState,
+} from '../hold.js';
 import type { StoredAttempt, SubscriptionRow } from '../tables.js';
 
 const SECOND_MS = 1000;
@@ -8,7 +17,11 @@ const SECOND_MS = 1000;
 type Stored = HoldState & Pick<SubscriptionRow, 'kind' | 'confirmed' | 'last_success_at'>;
 
 /** How things stood when a request was sent. Its answer may come after they have changed. */
-export type Phase = 'unconfirmed' | 'probing' | 'confirmed';
+export interface Phase {
+  confirmed: boolean;
+  /** Requests go one at a time. */
+  probing: boolean;
+}
 
 /** Counts the deliveries that were accepted in the present second and in the one before. */
 class AcceptedCount {
@@ -44,6 +57,7 @@ export class FlowControl {
   #until: number;
   #count: number;
   #rate: number | null;
+  #unanswered: number;
   /** What the `Retry-After` that began the present wait asked for. */
   #requestedMs = 0;
 
@@ -55,6 +69,7 @@ export class FlowControl {
     this.#until = clock.monotonic() + stored.held_until - clock.wall();
     this.#count = stored.hold_count;
     this.#rate = stored.throttled_rate;
+    this.#unanswered = stored.unanswered;
   }
 
   /** What the next worker needs in order to go on. */
@@ -65,13 +80,12 @@ export class FlowControl {
       held_until: this.#reason === null ? 0 : Math.max(until, 0),
       hold_count: this.#count,
       throttled_rate: this.#rate,
+      unanswered: this.#unanswered,
     };
   }
 
-  /** While it is `probing`, requests go one at a time. */
   get phase(): Phase {
-    if (this.#reason === 'unconfirmed') return 'probing';
-    return this.#confirmed ? 'confirmed' : 'unconfirmed';
+    return { confirmed: this.#confirmed, probing: isProbed(this.#reason) };
   }
 
   /** How long nothing may be sent. Zero or less if something may. */
@@ -88,28 +102,55 @@ export class FlowControl {
   /** Takes in what came of a request. Returns the deferral if the attempt does not count against its delivery. */
   observe(attempt: Attempt, sentIn: Phase, earlier: StoredAttempt[]): Deferral | undefined {
     const now = clock.monotonic();
-    if (isSuccess(attempt.status)) {
+    if (attempt.unsendable) return undefined;
+    if (failureOf(attempt) === null) {
       this.#succeeded(attempt, now);
       return undefined;
     }
     const subscriber = {
       kind: this.#kind,
-      confirmed: sentIn === 'confirmed',
+      confirmed: sentIn.confirmed,
+      isDown: this.#reason === 'down',
       lastSuccessAt: this.#lastSuccessAt,
     };
     const deferral = deferralOf(subscriber, attempt, earlier);
     if (deferral === 'gone') this.#gone = true;
     if (deferral === 'unconfirmed' && !this.#confirmed) this.#reason = 'unconfirmed';
-    const requestedMs = deferral === 'throttled' ? requestedWaitMs(attempt) : 0;
-    if (this.#reason === 'unconfirmed') {
-      if (sentIn === 'probing') this.#count++;
-      this.#until = Math.max(this.#until, now + Math.max(probeDelayMs(this.#count), requestedMs));
+    if (!isUnanswered(attempt)) this.#answered();
+    else if (deferral === undefined && !isOwnFault(attempt, earlier, this.#lastSuccessAt, 1))
+      this.#wentUnanswered();
+
+    const requestedMs = deferral === 'throttled' || deferral === 'down' ? requestedWaitMs(attempt) : 0;
+    if (isProbed(this.#reason)) {
+      if (sentIn.probing) this.#count++;
+      this.#until = Math.max(
+        this.#until,
+        now + Math.max(probeDelayMs(this.#reason, this.#count), requestedMs),
+      );
       this.#rate = null;
     } else if (deferral === 'throttled') this.#throttle(requestedMs, now);
     return deferral;
   }
 
+  #wentUnanswered(): void {
+    if (++this.#unanswered < DOWN_AFTER || isProbed(this.#reason)) return;
+    this.#reason = 'down';
+    this.#count = 0;
+  }
+
+  #answered(): void {
+    this.#unanswered = 0;
+    if (this.#reason === 'down') this.#endHold();
+  }
+
+  #endHold(): void {
+    this.#reason = this.#rate = null;
+    this.#until = -Infinity;
+    this.#count = 0;
+  }
+
   #succeeded({ at, latencyMs }: Attempt, now: number): void {
+    this.#answered();
     this.#confirmed = true;
     this.#lastSuccessAt = at + latencyMs;
     this.#accepted.add(now);
@@ -117,11 +158,7 @@ export class FlowControl {
     if (this.#reason === 'throttled' && now < this.#until) {
       // Refusals are quick, so the 2xx answers to the same burst come after the wait has begun.
       this.#rate = startingRate(this.#accepted.perSecond(now), this.#requestedMs);
-    } else if (this.#reason === 'unconfirmed' || now >= this.#until + RECOVERY_MS) {
-      this.#reason = this.#rate = null;
-      this.#until = -Infinity;
-      this.#count = 0;
-    }
+    } else if (this.#reason === 'unconfirmed' || now >= this.#until + RECOVERY_MS) this.#endHold();
   }
 
   #throttle(requestedMs: number, now: number): void {

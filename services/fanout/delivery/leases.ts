@@ -18,7 +18,10 @@ const MARGIN_MS = 2000;
 
 /** A subscription whose deliveries may go out, with what waits for it. */
 export type ActiveSubscription = Backlog &
-  Pick<SubscriptionRow, 'num' | 'revision' | 'max_in_flight' | 'owner' | 'held_until' | 'last_error_at'> & {
+  Pick<
+    SubscriptionRow,
+    'num' | 'type' | 'revision' | 'max_in_flight' | 'owner' | 'held_until' | 'last_error_at'
+  > & {
     /** 1 if this worker has its lease, or may take it. */
     available: number;
   };
@@ -46,14 +49,14 @@ export class Leases {
   constructor(private readonly store: Store) {}
 
   listActive(): Promise<ActiveSubscription[]> {
-    return this.store.all(sql`select num, revision, max_in_flight, owner, held_until, last_error_at,
+    return this.store.all(sql`select num, type, revision, max_in_flight, owner, held_until, last_error_at,
       case when ${isAvailableTo(this.store, this.owner)} then 1 else 0 end as available,
       (select first_seq from delivery_queue where subscription = num and replay is null
         order by first_seq desc limit 1) as newest_live,
       (select max(first_seq + 0) from delivery_queue where subscription = num and replay is not null) as newest_replayed,
       (select min(next_attempt_at) from deliveries where subscription = num and next_attempt_at is not null) as due_at,
       ${newestDeletion()} as newest_deletion
-      from subscriptions where ${IS_ACTIVE}`);
+      from subscriptions where ${IS_ACTIVE} and type <> 'pull'`);
   }
 
   claim(nums: number[]): Promise<Leased<SubscriptionRow> & { epoch: number }> {

@@ -3,25 +3,14 @@ import sql from 'sql-template-tag';
 import { Mutex } from '../../../lib/async/mutex.js';
 import { clock } from '../../../lib/clock.js';
 import type { Queries } from '../../../lib/store/store.js';
-import { BODY } from '../bodies.js';
 import { canBeRedacted, redact, redactSince, type Redactable } from '../deletions.js';
 import type { MessageRow } from '../tables.js';
 import { MemoryBudget, type Account } from './memory-budget.js';
+import { readPayloads, type Payload } from './payloads.js';
 
 const CACHE_BYTES = 32 * 1024 * 1024;
 /** What a message costs in memory besides its body. */
 const OVERHEAD_BYTES = 512;
-
-type Stored = Pick<
-  MessageRow,
-  'seq' | 'event_id' | 'type' | 'replay' | 'content_type' | 'headers' | 'queued_at' | 'size' | 'body'
->;
-
-export interface Payload extends Omit<Stored, 'type' | 'headers' | 'body'>, Redactable {
-  headers: Record<string, string> | undefined;
-  /** How many subscriptions are using it. */
-  holders: number;
-}
 
 export interface Request {
   account: Account;
@@ -150,22 +139,9 @@ export class MessageCache {
     return { seqs };
   }
 
-  async #fetch(seqs: number[], { source, kind }: Request['origin']): Promise<Map<number, Payload>> {
+  async #fetch(seqs: number[], origin: Request['origin']): Promise<Map<number, Payload>> {
     if (seqs.length === 0) return new Map();
-    const rows = await this.db.all<Stored>(sql`
-      select seq, event_id, type, replay, content_type, headers, queued_at, size, ${BODY} as body
-      from messages where ${this.db.oneOf(sql`seq`, seqs)}`);
-    const payloads: Payload[] = [];
-    for (const { seq, event_id, type, replay, content_type, headers, queued_at, size, body } of rows) {
-      // The body is gone if the delivery was cancelled, or made by another worker, since its number was read.
-      if (body === null) continue;
-      // prettier-ignore
-      payloads.push({
-        seq, event_id, type, replay, content_type, queued_at, size, body,
-        headers: headers === null ? undefined : (JSON.parse(headers) as Payload['headers']),
-        source, kind, skipReason: null, subjects: undefined, holders: 0,
-      });
-    }
+    const payloads = await readPayloads(this.db, seqs, origin);
     if (payloads.some((payload) => payload.queued_at < this.#unsureBefore && canBeRedacted(payload))) {
       await this.catchUp();
       this.#unsureBefore = -Infinity;

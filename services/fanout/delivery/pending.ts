@@ -1,27 +1,34 @@
 import sql, { type Sql } from 'sql-template-tag';
 import { clock } from '../../../lib/clock.js';
-import type { Queries, Store } from '../../../lib/store/store.js';
+import type { Queries, Store, Transaction } from '../../../lib/store/store.js';
 import { newestDeletion } from '../deletions.js';
-import { saveOutcomes, type Outcome } from '../outcomes.js';
+import { storedPlace, unattemptedRow, type Place } from '../key-queues.js';
+import { skippedOutcome, type Outcome } from '../outcomes.js';
 import { CHUNK_BYTES, CHUNK_SPAN, seqsOf } from '../queue.js';
-import type { ChunkRow, StoredAttempt, SubscriptionRow } from '../tables.js';
-import type { Payload } from './message-cache.js';
+import type { ChunkRow, DeliveryRow, StoredAttempt, SubscriptionRow } from '../tables.js';
+import type { Payload } from './payloads.js';
 
-// The queries with which a worker reads the pending deliveries of a subscription that it holds.
+// The queries with which a worker, or a pull, reads the pending deliveries of a subscription that it holds.
 
 const CHUNKS_A_READ = 32;
 
-export type Holder = Pick<SubscriptionRow, 'num' | 'source' | 'kind' | 'revision' | 'owner' | 'hold_count'>;
+export type Holder = Pick<
+  SubscriptionRow,
+  'num' | 'source' | 'kind' | 'revision' | 'owner' | 'hold_count' | 'ordered' | 'backfill'
+>;
 
 export interface Delivery {
   payload: Payload;
-  /** The `first_seq` of its chunk; null for a retry. */
+  /** The `first_seq` of its chunk; null if it has a row. */
   chunk: number | null;
   earlier: StoredAttempt[];
+  /** Undefined if it goes in no order. */
+  place: Place | undefined;
 }
 
 /** The next deliveries in the store, without their messages. */
 export interface Page {
+  /** Only those that have a row know their `place` yet. */
   wanted: (Omit<Delivery, 'payload'> & { seq: number })[];
   /** Their bodies are no larger than this together. */
   bytes: number;
@@ -39,7 +46,7 @@ function emptyPage(after: number, [first]: WithDeletion<object>[]): Page {
 
 /** Part of every query, so that no event that comes after a pause or a rotation goes out with the old settings. */
 function isHeld({ num, revision, owner }: Holder): Sql {
-  return sql`num = ${num} and revision = ${revision} and owner = ${owner}`;
+  return sql`num = ${num} and revision = ${revision} and coalesce(owner, '') = ${owner ?? ''}`;
 }
 
 /** The deliveries that have had no attempt, in the live or the replayed chunks that follow `after`. */
@@ -60,46 +67,46 @@ export async function readChunks(
   const page = emptyPage(after, rows);
   for (const row of rows) {
     if (page.wanted.length >= CHUNK_SPAN || page.bytes >= CHUNK_BYTES) return { ...page, more: true };
-    for (const seq of seqsOf(row)) page.wanted.push({ seq, chunk: row.first_seq, earlier: [] });
+    for (const seq of seqsOf(row))
+      page.wanted.push({ seq, chunk: row.first_seq, earlier: [], place: undefined });
     page.after = row.first_seq;
     page.bytes += row.bytes;
   }
   return { ...page, more: rows.length === CHUNKS_A_READ };
 }
 
-/** The retries that are due, the longest due first. */
+/** The deliveries that have a row and are due, the longest due first. Most are retries. */
 export async function readRetries(db: Queries, holder: Holder, except: Set<number>): Promise<Page> {
-  const rows = await db.all<WithDeletion<{ seq: number; attempts: string; size: number | null }>>(sql`
-    select seq, attempts, (select size from messages where messages.seq = deliveries.seq) as size,
+  const rows = await db.all<WithDeletion<DeliveryRow & { size: number | null }>>(sql`
+    select seq, attempts, ordering_key, key_position, (select size from messages where messages.seq = deliveries.seq) as size,
       ${newestDeletion()} as newest_deletion
     from deliveries where subscription = ${holder.num} and next_attempt_at <= ${clock.wall()}
       and not ${db.oneOf(sql`seq`, [...except])} and exists (select 1 from subscriptions where ${isHeld(holder)})
     order by next_attempt_at limit ${CHUNK_SPAN}`);
   const page = emptyPage(0, rows);
-  for (const { seq, attempts, size } of rows) {
-    page.wanted.push({ seq, chunk: null, earlier: JSON.parse(attempts) as StoredAttempt[] });
-    if ((page.bytes += size ?? 0) >= CHUNK_BYTES) break;
+  for (const row of rows) {
+    const earlier = JSON.parse(row.attempts) as StoredAttempt[];
+    page.wanted.push({ seq: row.seq, chunk: null, earlier, place: storedPlace(row) });
+    if ((page.bytes += row.size ?? 0) >= CHUNK_BYTES) break;
   }
   return { ...page, more: page.bytes >= CHUNK_BYTES || rows.length === CHUNK_SPAN };
 }
 
-/** Ends these deliveries as `skipped`, unless the subscription has changed or has another owner. */
-export async function saveSkipped(store: Store, holder: Holder, skipped: Delivery[]): Promise<void> {
-  const outcomes = skipped.map(({ payload: { seq, replay, skipReason }, chunk, earlier }): Outcome => ({
-    row: {
-      subscription: holder.num,
-      seq,
-      status: 'skipped',
-      attempts: JSON.stringify(earlier),
-      attempted_at: clock.wall(),
-      next_attempt_at: null,
-      reason: skipReason,
-    },
-    chunk,
-    replay,
-  }));
-  await store.transaction(async (tx) => {
+/** The outcome of a delivery whose payload has a `skipReason`. */
+export function withheld(subscription: number, { payload, chunk, earlier, place }: Delivery): Outcome {
+  const row = { ...unattemptedRow(subscription, payload.seq, 0, place), attempts: JSON.stringify(earlier) };
+  return skippedOutcome({ row, chunk, replay: payload.replay }, payload.skipReason ?? '', clock.wall());
+}
+
+/** Does `work` with the subscription's row locked. Returns false if the row has changed or has another owner. */
+export function whileHeld(
+  store: Store,
+  holder: Holder,
+  work: (tx: Transaction) => Promise<void>,
+): Promise<boolean> {
+  return store.transaction(async (tx) => {
     const locked = await tx.run(sql`update subscriptions set revision = revision where ${isHeld(holder)}`);
-    if (locked > 0) await saveOutcomes(tx, outcomes);
+    if (locked > 0) await work(tx);
+    return locked > 0;
   });
 }

@@ -1,10 +1,11 @@
 import sql from 'sql-template-tag';
-import { groupBy } from '../../../lib/collections.js';
+import { clock } from '../../../lib/clock.js';
 import type { Transaction } from '../../../lib/store/store.js';
+import { WITH_LATEST_DEFERRED } from '../attempts.js';
 import { NO_HOLD } from '../hold.js';
-import { saveOutcomes } from '../outcomes.js';
+import { reconcile, saveOutcomes, type Outcome } from '../outcomes.js';
 import { updateHealth } from '../policy.js';
-import { replays, subscriptions, type SubscriptionRow } from '../tables.js';
+import { IS_RETRYING, subscriptions, type SubscriptionRow } from '../tables.js';
 import type { FlowControl } from './flow-control.js';
 import type { Result } from './result.js';
 
@@ -28,39 +29,23 @@ export interface ResultBatch {
   reports: Map<number, Report>;
 }
 
-/** An attempt that was under way when its replay was cancelled is the last. */
-async function endCancelled(tx: Transaction, results: Result[]): Promise<void> {
-  const retried = results.filter(({ row, replay }) => replay !== null && row.status === 'pending');
-  const byReplay = groupBy(retried, ({ replay }) => replay ?? '');
-  for (const { id, state } of await tx.find(
-    replays,
-    [...byReplay.keys()].map((id) => ({ id })),
-  )) {
-    if (state !== 'cancelled') continue;
-    for (const { row } of byReplay.get(id) ?? [])
-      Object.assign(row, { status: 'failed', next_attempt_at: null, reason: 'its replay was cancelled' });
-  }
-}
-
 /**
  * After a failover or a restore, the store may no longer have the messages that these results are about. Such
  * results are dropped, and the dispatcher queues their events again. A delivered result is checked only if the
  * epoch has changed, which saves a query in the usual case. A retry is always checked, because without its message
  * it would stay due for ever.
  */
-async function withKnownMessages(tx: Transaction, reports: Report[]): Promise<Result[]> {
-  const results = reports.flatMap((report) => report.results);
+async function findLost(tx: Transaction, reports: Report[]): Promise<Set<Result>> {
   const doubtful = reports.flatMap((report) =>
     report.epoch === tx.epoch ? report.results.filter(({ row }) => row.status === 'pending') : report.results,
   );
-  if (doubtful.length === 0) return results;
+  if (doubtful.length === 0) return new Set();
   const seqs = [...new Set(doubtful.map(({ row }) => row.seq))];
   const stored = await tx.all<{ seq: number; event_id: string }>(
     sql`select seq, event_id from messages where ${tx.oneOf(sql`seq`, seqs)}`,
   );
   const eventIds = new Map(stored.map(({ seq, event_id }) => [seq, event_id]));
-  const lost = new Set(doubtful.filter(({ row, eventId }) => eventIds.get(row.seq) !== eventId));
-  return results.filter((result) => !lost.has(result));
+  return new Set(doubtful.filter(({ row, eventId }) => eventIds.get(row.seq) !== eventId));
 }
 
 /** Brings a subscription's row up to date with its sender's report, in place. */
@@ -79,6 +64,17 @@ function applyReport(subscription: SubscriptionRow, { results, nextSendAt, hold 
 }
 
 /**
+ * Once a subscriber is known to be down, the attempts that showed it were not their events' fault. Each gets its
+ * attempt back and is due again, so that it can be a probe, and goes out as soon as the subscriber is back.
+ */
+async function deferFailedAttempts(tx: Transaction, { num, failing_since }: SubscriptionRow): Promise<void> {
+  const now = clock.wall();
+  await tx.run(sql`update deliveries set attempts = ${WITH_LATEST_DEFERRED},
+      next_attempt_at = case when next_attempt_at > ${now} then ${now} else next_attempt_at end
+    where subscription = ${num} and ${IS_RETRYING} and attempted_at >= ${failing_since ?? now}`);
+}
+
+/**
  * Writes the results for the subscriptions that `owner` still holds, and drops the rest: their new owner
  * makes those attempts again. Returns the subscriptions that this has switched off.
  */
@@ -94,21 +90,28 @@ export async function record(
     const report = reports.get(subscription.num);
     return report?.id === subscription.id ? [{ subscription, report }] : [];
   });
-  const results = await withKnownMessages(
+  const lost = await findLost(
     tx,
     reported.map(({ report }) => report),
   );
-  await endCancelled(tx, results);
 
   const disabled: SubscriptionRow[] = [];
+  const down: SubscriptionRow[] = [];
+  const outcomes: Outcome[][] = [];
   for (const { subscription, report } of reported) {
-    const before = subscription.disabled;
+    const known = lost.size === 0 ? report.results : report.results.filter((result) => !lost.has(result));
+    const isCurrent = known.every(({ revision }) => revision === subscription.revision);
+    outcomes.push(isCurrent ? known : await reconcile(tx, subscription, known));
+    const before = { ...subscription };
     applyReport(subscription, report);
-    if (subscription.disabled === before) continue;
+    const wasCounted = before.hold_reason !== 'down' || known.some(({ deferral }) => !deferral);
+    if (subscription.hold_reason === 'down' && wasCounted) down.push(subscription);
+    if (subscription.disabled === before.disabled) continue;
     subscription.revision++;
     disabled.push(subscription);
   }
-  await saveOutcomes(tx, results);
+  await saveOutcomes(tx, outcomes.flat());
+  for (const subscription of down) await deferFailedAttempts(tx, subscription);
   await tx.write(subscriptions, held, 'replace');
   return disabled;
 }

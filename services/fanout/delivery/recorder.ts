@@ -1,11 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import type { Logger } from 'pino';
-import { Counter } from 'prom-client';
-import { sleep } from '../../../lib/async/sleep.js';
 import { Wakeup } from '../../../lib/async/wakeup.js';
 import { Mutex } from '../../../lib/async/mutex.js';
 import { supervise, type Loop } from '../../../lib/async/supervise.js';
-import { groupBy } from '../../../lib/collections.js';
+import { countAttempts } from './result.js';
 import type { Sender } from './sender.js';
 import type { Leases } from './leases.js';
 import type { Report } from './record.js';
@@ -17,16 +15,11 @@ import type { Report } from './record.js';
 const GATHER_MS = 50;
 const IDLE_MS = 60_000;
 
-const attempts = new Counter({
-  name: 'hooklog_delivery_attempts_total',
-  help: 'Recorded attempts, by what they left the delivery as: delivered, pending or failed',
-  labelNames: ['result'],
-});
-
 /** Writes the results of all of a worker's senders together. A batch that fails is kept and tried again. */
 export class Recorder {
   readonly loop: Loop;
   readonly #wakeup = new Wakeup();
+  readonly #urgent = new Wakeup();
   readonly #flushing = new Mutex();
   #batch: { id: string; reports: Map<number, Report & { sender: Sender }> } | undefined;
 
@@ -38,12 +31,14 @@ export class Recorder {
     this.loop = supervise(logger, async (signal) => {
       if (!this.#batch) await this.#wakeup.wait(IDLE_MS, signal);
       await this.flush();
-      await sleep(GATHER_MS, signal);
+      await this.#urgent.wait(GATHER_MS, signal);
     });
   }
 
-  wake(): void {
+  /** A result is urgent if its sender has nothing else to send until it is recorded. */
+  wake(isUrgent: boolean): void {
     this.#wakeup.notify();
+    if (isUrgent) this.#urgent.notify();
   }
 
   /** Records every result that there is now. */
@@ -78,8 +73,7 @@ export class Recorder {
       );
     }
     for (const { sender, results } of reports.values()) {
-      for (const [result, { length }] of groupBy(results, ({ row }) => row.status))
-        attempts.inc({ result }, length);
+      countAttempts(results);
       sender.recorded(results);
     }
   }

@@ -1,12 +1,16 @@
 import { clock } from '../../../lib/clock.js';
 import type { Store } from '../../../lib/store/store.js';
-import type { Endpoint } from '../endpoint.js';
+import type { Destination } from '../destination.js';
+import type { Attempt, Deferral } from '../policy.js';
 import type { SubscriptionRow } from '../tables.js';
+import type { TransformPool } from '../transform/pool.js';
 import { FlowControl } from './flow-control.js';
+import { KeyGate } from './key-gate.js';
 import type { MessageCache } from './message-cache.js';
 import { ReadAhead, type Backlog, type Delivery } from './read-ahead.js';
 import type { Report } from './record.js';
 import { resultOf, type Result } from './result.js';
+import { Staging, type Staged } from './staging.js';
 
 /** Timers fire late. This much lost time may be made up, so that a high rate can still be reached. */
 const PACE_SLACK_MS = 10;
@@ -16,8 +20,9 @@ const SHORT_WAIT_MS = 1500;
 export interface SenderContext {
   db: Store;
   cache: MessageCache;
+  transforms: TransformPool;
   /** There are results to record. */
-  onResult(): void;
+  onResult(isUrgent: boolean): void;
   onReadFailure(error: unknown): void;
 }
 
@@ -26,14 +31,16 @@ interface Setup {
   row: SubscriptionRow;
   /** The store's epoch in which `row` was read. */
   epoch: number;
-  endpoint: Endpoint;
+  destination: Destination;
   readAhead: ReadAhead;
+  staging: Staging;
   flow: FlowControl;
 }
 
 /** Sends for one leased subscription. As only one sender has it, its limits hold across all workers. */
 export class Sender {
   readonly num: number;
+  readonly usesSockets: boolean;
   /** Nothing is sent after this time, so a worker that was frozen does no harm when it wakes up. */
   sendUntil = 0;
   busyAt = clock.monotonic();
@@ -41,7 +48,8 @@ export class Sender {
   leaving = false;
   readonly #id: string;
   readonly #held = new Set<number>();
-  readonly #endpoints = new Set<Endpoint>();
+  readonly #gate = new KeyGate();
+  readonly #destinations = new Set<Destination>();
   /** Undefined while it is suspended. */
   #setup: Setup | undefined;
   /** Of the latest setup. They are kept while it is suspended, since results are still to be recorded. */
@@ -59,6 +67,7 @@ export class Sender {
     private readonly context: SenderContext,
   ) {
     this.num = row.num;
+    this.usesSockets = row.type === 'http';
     this.#id = row.id;
     this.#nextSendAt = clock.monotonic() + row.next_send_at - clock.wall();
   }
@@ -72,7 +81,7 @@ export class Sender {
   }
 
   get hasBacklog(): boolean {
-    return this.#setup?.readAhead.hasReady ?? false;
+    return this.#setup?.staging.hasBacklog ?? false;
   }
 
   get inFlight(): number {
@@ -99,31 +108,38 @@ export class Sender {
   }
 
   /** Goes on with the subscription's present settings. Requests under way end with the old ones. */
-  configure(row: SubscriptionRow, epoch: number, endpoint: Endpoint): void {
+  configure(row: SubscriptionRow, epoch: number, destination: Destination): void {
     this.suspend();
     const flow = new FlowControl(row);
     this.#latest = { revision: row.revision, flow };
     this.#oldestEpoch = this.#held.size === 0 ? epoch : Math.min(this.#oldestEpoch, epoch);
-    this.#endpoints.add(endpoint);
-    const readAhead = new ReadAhead(this.context.db, this.context.cache, row, this.#held);
-    this.#setup = { row, epoch, endpoint, readAhead, flow };
+    this.#destinations.add(destination);
+    const { db, cache, transforms } = this.context;
+    const readAhead = new ReadAhead(db, cache, row, { held: this.#held, gate: this.#gate });
+    const staging = new Staging(row, readAhead, transforms, {
+      onProgress: () => this.#pump(),
+      onFailure: (delivery, attempt) => this.#addResults(row, [delivery], attempt, undefined),
+      onError: (error) => this.context.onReadFailure(error),
+    });
+    this.#setup = { row, epoch, destination, readAhead, staging, flow };
   }
 
   suspend(): void {
     if (!this.#setup) return;
-    const { readAhead, endpoint } = this.#setup;
+    const { readAhead, staging, destination } = this.#setup;
     this.#setup = undefined;
     readAhead.discard();
+    staging.discard();
     clearTimeout(this.#pacing);
     this.#pacing = undefined;
-    endpoint.close();
-    for (const each of this.#endpoints) if (each.isIdle) this.#endpoints.delete(each);
+    destination.close();
+    for (const each of this.#destinations) if (each.isIdle) this.#destinations.delete(each);
   }
 
   /** Cuts the requests under way. Whoever has the subscription next makes them again. */
   async abandon(): Promise<void> {
     this.suspend();
-    await Promise.all([...this.#endpoints].map((endpoint) => endpoint.destroy()));
+    await Promise.all([...this.#destinations].map((destination) => destination.destroy()));
   }
 
   see(backlog: Backlog): void {
@@ -141,7 +157,13 @@ export class Sender {
   }
 
   recorded(results: Result[]): void {
-    for (const { row } of results) this.#held.delete(row.seq);
+    for (const { row } of results) {
+      this.#held.delete(row.seq);
+      if (row.ordering_key === null) continue;
+      const key = [row.ordering_key, row.seq, row.status === 'delivered'] as const;
+      if (this.#setup) this.#setup.readAhead.recorded(...key);
+      else this.#gate.finish(...key);
+    }
     if (this.#held.size === 0 && this.#setup) this.#oldestEpoch = this.#setup.epoch;
     this.busyAt = clock.monotonic();
     this.#pump();
@@ -151,16 +173,14 @@ export class Sender {
     const setup = this.#setup;
     const now = clock.monotonic();
     if (!setup || now > this.sendUntil || setup.epoch !== this.context.db.epoch) return;
-    const { row, readAhead, flow } = setup;
+    const { row, readAhead, staging, flow } = setup;
+    const { probing } = flow.phase;
     // The worker calls `see` many times a second, so the end of a wait needs no timer.
-    while (flow.waitMs(now) <= 0 && this.#inFlight < (flow.phase === 'probing' ? 1 : row.max_in_flight)) {
-      if (
-        !readAhead.hasReady ||
-        !this.#mayStart(Math.min(row.rate_per_second ?? Infinity, flow.rateLimit(now)), now)
-      )
-        break;
-      const delivery = readAhead.take();
-      if (delivery) this.#send(setup, delivery);
+    while (flow.waitMs(now) <= 0 && this.#inFlight < (probing ? 1 : row.max_in_flight)) {
+      const rate = Math.min(row.rate_per_second ?? Infinity, flow.rateLimit(now));
+      if (!staging.prepare(probing) || !this.#mayStart(rate, now)) break;
+      const parcels = staging.take(probing);
+      if (parcels.length > 0) this.#send(setup, parcels);
     }
     if (this.#reading || !readAhead.wantsMore) return;
     this.#reading = true;
@@ -193,24 +213,29 @@ export class Sender {
     return false;
   }
 
-  #send({ row, endpoint, readAhead, flow }: Setup, delivery: Delivery): void {
-    const { seq, event_id, type, body, replay, content_type, headers } = delivery.payload;
-    // Shaped like a UUID: the same across retries, and another for each subscription. No `seq` is used twice.
-    const deliveryId = (): string => row.id.slice(0, 24) + seq.toString(16).padStart(12, '0');
+  #send({ row, destination, staging, flow }: Setup, parcels: Staged[]): void {
     const { phase } = flow;
     this.#inFlight++;
-    endpoint.send(
-      { id: event_id, type, body, deliveryId, contentType: content_type, headers },
-      replay,
-      (attempt) => {
-        this.#inFlight--;
-        readAhead.release(delivery);
-        this.#results.push(resultOf(row, delivery, attempt, flow.observe(attempt, phase, delivery.earlier)));
-        this.context.onResult();
-        // A request that cannot even be made reports at once, and must not deepen the stack.
-        if (attempt.status === null) setImmediate(() => this.#pump());
-        else this.#pump();
-      },
-    );
+    destination.send(parcels, (attempt) => {
+      this.#inFlight--;
+      for (const parcel of parcels) staging.release(parcel);
+      this.#addResults(row, parcels, attempt, flow.observe(attempt, phase, parcels[0]?.earlier ?? []));
+      // A request that cannot even be made reports at once, and must not deepen the stack.
+      if (attempt.status === null && attempt.error !== null) setImmediate(() => this.#pump());
+      else this.#pump();
+    });
+  }
+
+  #addResults(
+    row: SubscriptionRow,
+    deliveries: Delivery[],
+    attempt: Attempt,
+    deferral: Deferral | undefined,
+  ): void {
+    const random = Math.random();
+    for (const delivery of deliveries) this.#results.push(resultOf(row, delivery, attempt, deferral, random));
+    // The next event of a key is sent only once the one before it is recorded. So a crash cannot reorder them.
+    const isAwaited = deliveries.some(({ place }) => place && this.#gate.isAwaited(place.key));
+    this.context.onResult(isAwaited && !this.hasBacklog);
   }
 }

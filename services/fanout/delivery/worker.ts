@@ -6,9 +6,10 @@ import { supervise, type Loop } from '../../../lib/async/supervise.js';
 import { clock } from '../../../lib/clock.js';
 import { describeError } from '../../../lib/errors.js';
 import type { Store } from '../../../lib/store/store.js';
-import type { Guard } from '../guard.js';
+import type { Destination } from '../destination.js';
 import { subscriptions, type SubscriptionRow } from '../tables.js';
-import type { Vault } from '../vault.js';
+import type { TransformPool } from '../transform/pool.js';
+import type { Secrets, Vault } from '../vault.js';
 import { failedInTheFuture } from './clock-step.js';
 import { Sender, type SenderContext } from './sender.js';
 import { Leases, RENEW_EVERY_MS, type ActiveSubscription } from './leases.js';
@@ -30,7 +31,8 @@ export interface WorkerParts {
   store: Store;
   cache: MessageCache;
   vault: Vault;
-  guard: Guard;
+  transforms: TransformPool;
+  openDestination: (row: SubscriptionRow, secrets: Secrets) => Promise<Destination>;
   logger: Logger;
 }
 
@@ -65,7 +67,8 @@ export class Worker {
     this.#senderContext = {
       db: store,
       cache: parts.cache,
-      onResult: () => this.#recorder.wake(),
+      transforms: parts.transforms,
+      onResult: (isUrgent) => this.#recorder.wake(isUrgent),
       onReadFailure: (error) => (this.#readFailure = error as Error),
     };
     this.#loop = supervise(logger.child({ task: 'delivery' }), (signal) => this.#step(signal));
@@ -153,7 +156,7 @@ export class Worker {
 
   async #shareSockets(active: ActiveSubscription[]): Promise<void> {
     const each = socketsEach(
-      active.map(({ max_in_flight }) => max_in_flight),
+      active.filter(({ type }) => type === 'http').map(({ max_in_flight }) => max_in_flight),
       this.#socketBudget,
     );
     if (each === this.#socketsEach) return;
@@ -163,15 +166,17 @@ export class Worker {
       );
     }
     // Requests may hang for minutes, so those of a sender that is now over its share are cut, and made again.
-    const over = [...this.#senders.values()].filter(({ inFlight }) => inFlight > each);
+    const over = [...this.#senders.values()].filter(
+      ({ usesSockets, inFlight }) => usesSockets && inFlight > each,
+    );
     for (const sender of over) sender.suspend();
     if (over.length > 0) await this.#recorder.flush();
     for (const sender of over) if (sender.inFlight > each) await this.#drop(sender);
     this.#socketsEach = each;
   }
 
-  #socketsFor({ max_in_flight }: ActiveSubscription | SubscriptionRow): number {
-    return Math.min(max_in_flight, this.#socketsEach);
+  #socketsFor({ type, max_in_flight }: ActiveSubscription | SubscriptionRow): number {
+    return type === 'http' ? Math.min(max_in_flight, this.#socketsEach) : max_in_flight;
   }
 
   async #claim(active: ActiveSubscription[]): Promise<void> {
@@ -217,11 +222,12 @@ export class Worker {
   }
 
   async #configure(sender: Sender, row: SubscriptionRow, epoch: number): Promise<void> {
-    const { vault, guard, logger } = this.parts;
-    const { Endpoint } = await import('../endpoint.js');
+    const { vault, openDestination, logger } = this.parts;
     const limited = { ...row, max_in_flight: this.#socketsFor(row) };
     try {
-      if (!this.#stopping) sender.configure(limited, epoch, new Endpoint(row, vault.open(row), guard));
+      const destination = await openDestination(row, vault.open(row));
+      if (this.#stopping) await destination.destroy();
+      else sender.configure(limited, epoch, destination);
     } catch (error) {
       logger.error({ subscription: row.id }, `cannot send: ${describeError(error)}`);
       sender.leaving = true;

@@ -8,11 +8,14 @@ import { describeError } from '../../../lib/errors.js';
 import type { Queries } from '../../../lib/store/store.js';
 import { IS_DEFERRED } from '../attempts.js';
 import { findStoredBodies, lockPruning } from '../bodies.js';
+import { SKIP_REASON } from '../deletions.js';
 import { isAvailableTo } from '../delivery/leases.js';
 import { dispatched, hasReached, lockDispatcher, type LogEnds } from '../dispatcher.js';
-import { enqueue, type Outgoing } from '../queue.js';
-import { IS_ACTIVE, type ReplayRow, type SubscriptionRow } from '../tables.js';
-import { History } from './history.js';
+import { enqueue } from '../queue.js';
+import { IS_ACTIVE, PARKED, type ReplayRow, type SubscriptionRow } from '../tables.js';
+import { lockSubscription } from '../subscriptions/queries.js';
+import { writeOff } from '../undelivered.js';
+import { History, type Read } from './history.js';
 import { nextRange, type ReplayRange } from './ranges.js';
 
 const IDLE_MS = 500;
@@ -25,7 +28,7 @@ const WINDOW = 2000;
 const WINDOW_BYTES = 8 * 1024 * 1024;
 
 type Job = ReplayRow &
-  Pick<SubscriptionRow, 'source' | 'kind' | 'hold_reason'> & {
+  Pick<SubscriptionRow, 'source' | 'kind' | 'hold_reason' | 'backfill'> & {
     own_events: string;
     waiting: number;
     waiting_bytes: number;
@@ -36,12 +39,13 @@ type Job = ReplayRow &
 function jobsFor({ store }: Runtime, owner: string): Promise<Job[]> {
   const queued = sql`from delivery_queue
     where delivery_queue.subscription = num and replay is not null and replay = replays.id`;
-  return store.all(sql`select replays.*, source, kind, hold_reason,
+  return store.all(sql`select replays.*, source, kind, hold_reason, backfill,
       coalesce(subscription_events, subscriptions.events) as own_events,
       (select coalesce(sum(waiting), 0) ${queued}) as waiting,
       (select coalesce(sum(bytes), 0) ${queued}) as waiting_bytes,
       (select count(*) from (select 1 from deliveries where failing_since is not null
-        and deliveries.subscription = num and next_attempt_at is not null limit ${WINDOW}) due) as retrying
+        and deliveries.subscription = num and next_attempt_at is not null and next_attempt_at < ${PARKED}
+        limit ${WINDOW}) due) as retrying
     from replays join subscriptions on num = replays.subscription
     where state = 'running' and ${IS_ACTIVE} and ${isAvailableTo(store, owner)}`);
 }
@@ -54,13 +58,22 @@ function isUnchanged({ id, stretches }: Job): Sql {
   return sql`id = ${id} and state = 'running' and coalesce(stretches, '') = ${stretches ?? ''}`;
 }
 
-/** Queues `events` and moves the replay on. */
-async function save({ store }: Runtime, job: Job, ranges: ReplayRange[], events: Outgoing[]): Promise<void> {
+const NOTHING: Read = { events: [], withheld: [] };
+
+/** Queues what was read, and moves the replay on. */
+async function save(
+  { store }: Runtime,
+  job: Job,
+  ranges: ReplayRange[],
+  { events, withheld }: Read,
+): Promise<void> {
   await store.transaction(async (tx) => {
     // This lock comes first, so that waiting for it does not hold up the dispatcher.
     await lockPruning(tx);
     const stored = await findStoredBodies(tx, events);
     await lockDispatcher(tx);
+    // A worker locks this row before the replay's, so the same order is kept here.
+    if (withheld.length > 0) await lockSubscription(tx, job.subscription);
     // Checked again, because the store may have gone back in time since the ranges were planned.
     if (job.stretches === null && !(await canBegin(tx, job))) return;
     const moved = await tx.run(sql`update replays
@@ -69,18 +82,29 @@ async function save({ store }: Runtime, job: Job, ranges: ReplayRange[], events:
     if (moved === 0) return;
     const subscriptions = [job.subscription];
     const addressed = events.map((event) => ({ event, subscriptions, storedIn: stored.get(event) }));
-    await enqueue(tx, addressed, { replay: job.id, now: clock.wall() });
+    await enqueue(tx, addressed, job.id);
+    if (withheld.length === 0) return;
+    await writeOff(tx, job.subscription, {
+      which: tx.oneOf(sql`seq`, withheld),
+      reason: SKIP_REASON,
+      limit: withheld.length,
+    });
   });
+}
+
+function hasChunks({ id, subscription }: Job): Sql {
+  return sql`exists (select 1 from delivery_queue where subscription = ${subscription} and replay is not null and replay = ${id})`;
 }
 
 async function canBegin(db: Queries, job: Job): Promise<boolean> {
   return hasReached(await dispatched(db), JSON.parse(job.ends) as LogEnds);
 }
 
-/** Whether one of its deliveries met a hold, and so still waits for an attempt that counts. */
-async function hasDeferred({ store }: Runtime, { id, subscription }: Job): Promise<boolean> {
+/** Whether one of its deliveries has a row, and still waits for an attempt that counts. */
+async function hasUnattempted({ store }: Runtime, { id, subscription }: Job): Promise<boolean> {
   const deferred =
-    await store.all(sql`select 1 from deliveries where subscription = ${subscription} and ${IS_DEFERRED}
+    await store.all(sql`select 1 from deliveries where subscription = ${subscription} and next_attempt_at is not null
+    and (attempts = '[]' or ${IS_DEFERRED})
     and (select replay from messages where messages.seq = deliveries.seq) = ${id} limit 1`);
   return deferred.length > 0;
 }
@@ -92,18 +116,24 @@ async function advance(runtime: Runtime, job: Job): Promise<boolean> {
   const history = new History(runtime, { num, source, kind, events }, job);
   if (job.stretches === null) {
     if (!(await canBegin(store, job))) return false;
-    await save(runtime, job, await history.plan(JSON.parse(job.ends) as LogEnds), []);
+    await save(runtime, job, await history.plan(JSON.parse(job.ends) as LogEnds), NOTHING);
     return true;
   }
 
   const ranges = JSON.parse(job.stretches) as ReplayRange[];
   const range = nextRange(ranges);
   if (!range) {
-    if (job.waiting > 0 || (await hasDeferred(runtime, job))) return false;
+    if (job.waiting > 0) return false;
+    if (job.backfill === job.id) {
+      await store.transaction((tx) =>
+        tx.run(sql`update subscriptions set backfill = null, revision = revision + ordered
+          where num = ${num} and exists (select 1 from replays where ${isUnchanged(job)}) and not ${hasChunks(job)}`),
+      );
+    }
+    if (await hasUnattempted(runtime, job)) return false;
     await store.transaction((tx) =>
       tx.run(sql`update replays set state = 'completed', problem = null, finished_at = ${clock.wall()}
-        where ${isUnchanged(job)} and not exists (select 1 from delivery_queue
-          where subscription = ${num} and replay is not null and replay = ${job.id})`),
+        where ${isUnchanged(job)} and not ${hasChunks(job)}`),
     );
     return true;
   }
@@ -160,7 +190,8 @@ export function startFeeder(runtime: Runtime, worker: { owner: string; wake(): v
     }
     if (moved) return worker.wake();
     const isMoving = jobs.some(
-      ({ problem, hold_reason, retrying }) => !problem && !hold_reason && retrying < WINDOW,
+      ({ problem, hold_reason, retrying, waiting, stretches }) =>
+        !problem && !hold_reason && retrying < WINDOW && (waiting > 0 || stretches === null),
     );
     await sleep(isMoving ? WAITING_MS : IDLE_MS, signal);
   });

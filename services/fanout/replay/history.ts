@@ -2,6 +2,7 @@ import sql, { empty, raw, type Sql } from 'sql-template-tag';
 import type { Runtime } from '../../../lib/consumer/consumer.js';
 import { firstCopies } from '../../../lib/consumer/event-index.js';
 import { describeGaps, skipDamage } from '../../../lib/consumer/gaps.js';
+import type { EventRow } from '../../../lib/consumer/tables.js';
 import { groupBy, sum } from '../../../lib/collections.js';
 import { RequestError } from '../../../lib/errors.js';
 import type { Range } from '../../../lib/log/event-log.js';
@@ -10,8 +11,12 @@ import { withoutDeletedText } from '../deletions.js';
 import { dispatched, type LogEnds } from '../dispatcher.js';
 import { Filter } from '../filter.js';
 import { CHUNK_BYTES, nextNumber, type Outgoing } from '../queue.js';
-import { FANOUT, type MessageRow, type ReplayRow, type SubscriptionRow } from '../tables.js';
+import { FANOUT, IS_UNDELIVERED, type MessageRow, type ReplayRow, type SubscriptionRow } from '../tables.js';
+import { isSameEvent } from '../undelivered.js';
 import type { ReplayRange } from './ranges.js';
+
+/** In place of a subscription's filter, for a replay to which that does not apply. */
+export const NO_FILTER = 'null';
 
 const FAILED_A_READ = 1000;
 const NEARBY_RECORDS = 256;
@@ -20,6 +25,13 @@ type Failure = Pick<MessageRow, 'seq' | 'log_partition' | 'log_offset' | 'event_
 
 export type Scope = Pick<ReplayRow, 'since' | 'until' | 'events' | 'only_failed'>;
 export type Subscriber = Pick<SubscriptionRow, 'num' | 'source' | 'kind' | 'events'>;
+
+/** One step of a replay. */
+export interface Read {
+  events: Outgoing[];
+  /** The failed deliveries that cannot be made again, since their subjects have been deleted. */
+  withheld: number[];
+}
 
 /** The events that a replay with this scope sends to this subscriber. */
 export class History {
@@ -31,7 +43,9 @@ export class History {
     private readonly scope: Scope,
   ) {
     const rules = [subscriber.events, scope.events].filter((json) => json !== null);
-    this.#filters = rules.map((json) => new Filter(json, subscriber.kind));
+    this.#filters = rules
+      .filter((json) => json !== NO_FILTER)
+      .map((json) => new Filter(json, subscriber.kind));
   }
 
   /**
@@ -62,12 +76,24 @@ export class History {
   }
 
   /** Reads the front of a range and moves it on. Refuses where the log has a gap that nobody has accepted. */
-  async read(range: ReplayRange): Promise<Outgoing[]> {
-    const events = this.scope.only_failed ? await this.#readFailed(range) : await this.#readAll(range);
-    const fitting = events.filter(({ type }) => this.#mayPass(type));
-    // Conditions see what would be sent, so that a count cannot confirm a guess at deleted text.
-    const sendable = await withoutDeletedText(this.runtime.store, this.subscriber, fitting);
-    return sendable.filter((event) => this.#filters.every((filter) => filter.passes(event)));
+  async read(range: ReplayRange): Promise<Read> {
+    const { events, failures } = this.scope.only_failed
+      ? await this.#readFailed(range)
+      : { events: await this.#readAll(range), failures: [] };
+    const { passing, withheld } = await this.#select(events);
+    return {
+      events: passing,
+      withheld: failures.filter(({ event_id }) => withheld.has(event_id)).map(({ seq }) => seq),
+    };
+  }
+
+  /** One event as it would be sent. Undefined if it is outside the scope. The dispatcher must have reached it. */
+  async readOne({ log_partition, log_offset, id }: EventRow): Promise<Outgoing | 'withheld' | undefined> {
+    const [event] = await this.#eventsOf(log_partition, [{ log_offset, event_id: id }]);
+    if (!event)
+      throw new RequestError('gone', 'the log no longer holds this event, or its body cannot be read');
+    const { passing, withheld } = await this.#select(this.#isInTime(event) ? [event] : []);
+    return withheld.size > 0 ? 'withheld' : passing[0];
   }
 
   /** From the indexes alone, so it also counts withheld events, and those that a `where` would leave out. */
@@ -79,6 +105,23 @@ export class History {
             where source = ${this.subscriber.source} ${this.#inTime('events')} group by type`,
     );
     return sum(counts.filter(({ type }) => this.#mayPass(type)).map(({ count }) => count));
+  }
+
+  /** The events that pass the filters, and the ids of those that are withheld for deleted text. */
+  async #select(events: Outgoing[]): Promise<{ passing: Outgoing[]; withheld: Set<string> }> {
+    const fitting = events.filter(({ type }) => this.#mayPass(type));
+    // Conditions see what would be sent, so that a count cannot confirm a guess at deleted text.
+    const sendable = await withoutDeletedText(this.runtime.store, this.subscriber, fitting);
+    const withheld = new Set(sendable.length === fitting.length ? [] : fitting.map(({ id }) => id));
+    for (const { id } of sendable) withheld.delete(id);
+    return {
+      passing: sendable.filter((event) => this.#filters.every((filter) => filter.passes(event))),
+      withheld,
+    };
+  }
+
+  #isInTime({ receivedAt }: Outgoing): boolean {
+    return receivedAt >= (this.scope.since ?? -Infinity) && receivedAt < (this.scope.until ?? Infinity);
   }
 
   #mayPass(type: string): boolean {
@@ -119,14 +162,11 @@ export class History {
       to: range.to,
     });
     range.next = next;
-    const { since, until } = this.scope;
-    return events.filter(
-      ({ receivedAt }) => receivedAt >= (since ?? -Infinity) && receivedAt < (until ?? Infinity),
-    );
+    return events.filter((event) => this.#isInTime(event));
   }
 
   /** The store keeps no body of a delivery that has failed, so these come from the log too. */
-  async #readFailed(range: ReplayRange): Promise<Outgoing[]> {
+  async #readFailed(range: ReplayRange): Promise<{ events: Outgoing[]; failures: Failure[] }> {
     const found = await this.runtime.store.all<Failure>(sql`
       select deliveries.seq, log_partition, log_offset, event_id, size ${this.#lastFailures()}
         and deliveries.seq >= ${range.next} and deliveries.seq < ${range.to}
@@ -144,11 +184,14 @@ export class History {
     const last = failures.at(-1);
     range.next = last ? last.seq + 1 : range.to;
     if (range.deliveries) range.deliveries.read += failures.length;
-    return events;
+    return { events, failures };
   }
 
   /** Failures that lie close together in the partition share a read. */
-  async #eventsOf(partition: number, failures: Failure[]): Promise<Outgoing[]> {
+  async #eventsOf(
+    partition: number,
+    failures: Pick<Failure, 'log_offset' | 'event_id'>[],
+  ): Promise<Outgoing[]> {
     const idAt = new Map(failures.map(({ log_offset, event_id }) => [log_offset, event_id]));
     const offsets = [...idAt.keys()].sort((a, b) => a - b);
     const found: Outgoing[] = [];
@@ -167,20 +210,19 @@ export class History {
   }
 
   #isFailed(): Sql {
-    return sql`deliveries.subscription = ${this.subscriber.num} and status <> 'delivered' and status = 'failed'`;
+    return sql`deliveries.subscription = ${this.subscriber.num} and ${IS_UNDELIVERED}`;
   }
 
-  /** The failed deliveries whose event has not been replayed to this subscriber since. */
+  /** The undelivered events that no replay has queued again. */
   #lastFailures(): Sql {
     const { num } = this.subscriber;
     return sql`from deliveries cross join messages
       where messages.seq = deliveries.seq and ${this.#isFailed()} ${this.#inTime('messages')}
       and not exists (select 1 from messages later cross join replays
-        where later.log_partition = messages.log_partition and later.log_offset = messages.log_offset
-          and later.event_id = messages.event_id and later.seq > messages.seq
-          and replays.id = later.replay and replays.subscription = ${num}
-          and (replays.state <> 'cancelled'
-            or exists (select 1 from deliveries sent where sent.subscription = ${num} and sent.seq = later.seq)))`;
+        where ${isSameEvent('later', 'messages')} and later.seq > messages.seq
+          and replays.id = later.replay and replays.subscription = ${num} and replays.state <> 'cancelled'
+          and coalesce((select sent.status from deliveries sent where sent.subscription = ${num} and sent.seq = later.seq),
+            'pending') = 'pending')`;
   }
 
   #inTime(table: string): Sql {

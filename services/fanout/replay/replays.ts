@@ -10,10 +10,14 @@ import { instantOf, isoTime } from '../../../lib/time.js';
 import { checkBodiesLater } from '../bodies.js';
 import { lockDispatcher, waitForDispatcher, type LogEnds } from '../dispatcher.js';
 import { checkRules, type Rule } from '../filter.js';
+import { releaseHeads } from '../key-queues.js';
+import { CANCELLED } from '../outcomes.js';
+import { supersedeFailures } from '../undelivered.js';
 import { stopOf, type Stop } from '../hold.js';
 import { seqsOf } from '../queue.js';
 import { findSubscription, theSubscription } from '../subscriptions/queries.js';
-import { replays, subscriptions, type ChunkRow, type ReplayRow, type SubscriptionRow } from '../tables.js';
+import { replays, subscriptions } from '../tables.js';
+import type { ChunkRow, DeliveryRow, ReplayRow, SubscriptionRow } from '../tables.js';
 import { History, type Scope } from './history.js';
 import { lengthOf, nextRange, progressOf, type ReplayRange } from './ranges.js';
 
@@ -38,6 +42,7 @@ export interface Replay {
   until: string | null;
   events: Rule[] | null;
   only_failed: boolean;
+  event_id: string | null;
   read: number;
   total: number | null;
   queued: number;
@@ -56,7 +61,10 @@ type Counted = ReplayRow & { waiting: number };
 
 function replaysOf(num: number): Sql {
   return sql`select replays.*, (select coalesce(sum(waiting), 0) from delivery_queue
-      where delivery_queue.subscription = ${num} and replay is not null and replay = replays.id) as waiting
+      where delivery_queue.subscription = ${num} and replay is not null and replay = replays.id)
+    + case when state <> 'running' then 0 else (select count(*) from deliveries
+      where deliveries.subscription = ${num} and next_attempt_at is not null and attempts = '[]'
+        and (select replay from messages where messages.seq = deliveries.seq) = replays.id) end as waiting
     from replays where subscription = ${num}`;
 }
 
@@ -70,6 +78,7 @@ function toReplay(row: Counted, subscription: SubscriptionRow): Replay {
     until: isoTime(row.until),
     events: JSON.parse(row.events ?? 'null') as Rule[] | null,
     only_failed: row.only_failed === 1,
+    event_id: row.event_id,
     read: progressOf(ranges ?? []),
     total: ranges && lengthOf(ranges),
     queued,
@@ -86,7 +95,7 @@ function toReplay(row: Counted, subscription: SubscriptionRow): Replay {
 }
 
 /** `confined` is a request with the subscription's own token, which reaches no further back than its `from`. */
-function scopeOf(request: ReplayRequest, { from_at }: SubscriptionRow, confined: boolean): Scope {
+export function scopeOf(request: ReplayRequest, { from_at }: SubscriptionRow, confined: boolean): Scope {
   const floor = confined && from_at > 0 ? from_at : null;
   const since = request.since === undefined ? floor : instantOf('since', request.since);
   const until = request.until === undefined ? null : instantOf('until', request.until);
@@ -104,7 +113,7 @@ function scopeOf(request: ReplayRequest, { from_at }: SubscriptionRow, confined:
 export async function addReplay(
   tx: Transaction,
   num: number,
-  scope: Scope,
+  scope: Scope & Partial<ReplayRow>,
   ends: LogEnds,
 ): Promise<ReplayRow> {
   const subscription = theSubscription(await tx.find(subscriptions, [{ num }]));
@@ -112,7 +121,6 @@ export async function addReplay(
     id: `rpl_${randomBytes(12).toString('hex')}`,
     subscription: num,
     state: 'running',
-    ...scope,
     ends: JSON.stringify(ends.map(({ partition, end }) => ({ partition, end }))),
     stretches: null,
     queued: 0,
@@ -123,9 +131,23 @@ export async function addReplay(
     delivered: 0,
     failed: 0,
     skipped: 0,
+    event_id: null,
+    ...scope,
   };
   await tx.write(replays, [row], 'fail');
   return row;
+}
+
+/** Refuses if too many replays are running. Those of single events do not count. */
+export async function checkRoom(tx: Transaction, num: number): Promise<void> {
+  const running = await tx.all(
+    sql`select 1 from replays where subscription = ${num} and state = 'running' and event_id is null`,
+  );
+  if (running.length < MOST_RUNNING) return;
+  throw new RequestError(
+    'conflict',
+    `${MOST_RUNNING} replays to this subscription are running: wait, or cancel one`,
+  );
 }
 
 /** Starts, counts, lists and cancels replays. The feeder does the work. */
@@ -139,15 +161,7 @@ export class Replays {
       const subscription = await findSubscription(tx, id);
       const { num } = subscription;
       const scope = scopeOf(request, subscription, confined);
-      const running = await tx.all(
-        sql`select 1 from replays where subscription = ${num} and state = 'running'`,
-      );
-      if (running.length >= MOST_RUNNING) {
-        throw new RequestError(
-          'conflict',
-          `${MOST_RUNNING} replays to this subscription are running: wait, or cancel one`,
-        );
-      }
+      await checkRoom(tx, num);
       return toReplay({ ...(await addReplay(tx, num, scope, ends)), waiting: 0 }, subscription);
     });
   }
@@ -167,7 +181,7 @@ export class Replays {
       const range = nextRange(ranges);
       if (!range) return { count, exact: true };
       if (clock.monotonic() > deadline) break;
-      count += (await history.read(range)).length;
+      count += (await history.read(range)).events.length;
     }
     return { count: await history.countAtMost(), exact: false };
   }
@@ -197,17 +211,30 @@ export class Replays {
       await lockDispatcher(tx);
       const { num } = await findSubscription(tx, id);
       // The new revision makes the worker drop what it has read ahead. The row's lock makes its results wait.
-      await tx.run(sql`update subscriptions set revision = revision + 1 where num = ${num}`);
-      const retries = await tx.all<{ seq: number }>(sql`update deliveries
-        set status = 'failed', next_attempt_at = null, reason = 'its replay was cancelled'
-        where subscription = ${num} and next_attempt_at is not null
-          and (select replay from messages where messages.seq = deliveries.seq) = ${replayId} returning seq`);
+      await tx.run(sql`update subscriptions set revision = revision + 1,
+        backfill = case when backfill = ${replayId} then null else backfill end where num = ${num}`);
+      const isPending = sql`subscription = ${num} and next_attempt_at is not null
+        and (select replay from messages where messages.seq = deliveries.seq) = ${replayId}`;
+      const unattempted = await tx.all<DeliveryRow>(
+        sql`delete from deliveries where ${isPending} and attempts = '[]' returning *`,
+      );
+      const retries = await tx.all<DeliveryRow>(sql`update deliveries
+        set status = 'failed', next_attempt_at = null, reason = ${CANCELLED} where ${isPending} returning *`);
+      await supersedeFailures(tx, num, retries);
+      await releaseHeads(
+        tx,
+        num,
+        unattempted.flatMap(({ ordering_key }) => ordering_key ?? []),
+      );
       await tx.run(sql`update replays
         set state = 'cancelled', problem = null, finished_at = ${clock.wall()}, failed = failed + ${retries.length}
         where id = ${replayId} and subscription = ${num} and (state = 'running' or ${retries.length} > 0)`);
       const dropped = await tx.all<ChunkRow>(sql`delete from delivery_queue
         where subscription = ${num} and replay is not null and replay = ${replayId} returning *`);
-      await checkBodiesLater(tx, [...retries.map(({ seq }) => seq), ...dropped.flatMap(seqsOf)]);
+      await checkBodiesLater(tx, [
+        ...[...retries, ...unattempted].map(({ seq }) => seq),
+        ...dropped.flatMap(seqsOf),
+      ]);
     });
     return this.get(id, replayId);
   }

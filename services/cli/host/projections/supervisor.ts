@@ -4,7 +4,7 @@ import { sleep } from '../../../../lib/async/sleep.js';
 import { reportFailure } from '../../../../lib/consumer/members.js';
 import { describeError } from '../../../../lib/errors.js';
 import type { Service, ServiceContext } from '../../../../lib/service.js';
-import { Ended } from '../rpc.js';
+import { Ended } from '../../../../lib/rpc.js';
 import { childConfig } from './isolation.js';
 import { spawnProjection, type ProjectionProcess } from './process.js';
 

@@ -1,5 +1,5 @@
 // Calls the methods of an object in another thread or process.
-import { describeError, OperatorError } from '../../../lib/errors.js';
+import { describeError, OperatorError } from './errors.js';
 
 export interface Channel {
   send(message: object): void;
@@ -7,7 +7,7 @@ export interface Channel {
 }
 
 type Method = (...args: never[]) => Promise<unknown>;
-type Methods<Of> = Record<keyof Of, Method>;
+export type Methods<Of> = Record<keyof Of, Method>;
 
 interface Call {
   id: number;

@@ -16,19 +16,23 @@ function allowedSeconds(): number {
   return limits.seconds * (progress.activity === ACTIVITY.loading ? LOADING_FACTOR : 1);
 }
 
+function settingFor(limit: 'seconds' | 'memoryBytes'): string {
+  return limits.settings ? ` (${limits.settings[limit]})` : '';
+}
+
 // It counts ticks and not time, so a process that was suspended is not taken for one that is stuck.
 let seen = progress.count;
 let stuckTicks = 0;
 setInterval(() => {
   if (process.memoryUsage.rss() > limits.memoryBytes) {
     const mebibytes = Math.round(limits.memoryBytes / 2 ** 20);
-    progress.abort(`it used more than ${mebibytes} MiB of memory (HOOKLOG_PROJECTION_MEMORY_BYTES)`);
+    progress.abort(`it used more than ${mebibytes} MiB of memory${settingFor('memoryBytes')}`);
   }
   stuckTicks = progress.count === seen ? stuckTicks + 1 : 0;
   seen = progress.count;
   if (stuckTicks > allowedSeconds() * TICKS_A_SECOND) {
     progress.abort(
-      `its code ran for more than ${allowedSeconds()} s without returning (HOOKLOG_PROJECTION_TIMEOUT_SECONDS)`,
+      `its code ran for more than ${allowedSeconds()} s without returning${settingFor('seconds')}`,
     );
   }
 }, 1000 / TICKS_A_SECOND);

@@ -1,0 +1,183 @@
+import { clock } from '../../../lib/clock.js';
+import { sum } from '../../../lib/collections.js';
+import type { Parcel } from '../destination.js';
+import { unsendable, type Attempt } from '../policy.js';
+import type { SubscriptionRow } from '../tables.js';
+import { inputOf, type Output } from '../transform/expression.js';
+import type { TransformPool } from '../transform/pool.js';
+import type { Delivery, ReadAhead } from './read-ahead.js';
+
+/** A batch is no larger than this, unless it has one event. */
+const BATCH_BYTES = 1024 * 1024;
+const MOST_BYTES = 2 * BATCH_BYTES;
+/** For a transform, enough are taken ahead to keep every request busy, but few enough that new events are not late. */
+const AHEAD_FOR_EACH_REQUEST = 8;
+
+export interface Staged extends Delivery, Omit<Parcel, 'payload'> {
+  /** The payload's body from which `body` was made. A deletion replaces that, and `body` must then be made again. */
+  madeFrom: Buffer;
+  /** On the monotonic clock: when it has waited long enough for others to share its batch. */
+  dueAt: number;
+}
+
+export interface StagingEvents {
+  /** More may be ready. */
+  onProgress(): void;
+  /** This delivery cannot be sent. Its memory is freed already. */
+  onFailure(delivery: Delivery, attempt: Attempt): void;
+  /** Transforms cannot be run at all. The deliveries are kept, and tried again. */
+  onError(error: unknown): void;
+}
+
+type Settings = Pick<
+  SubscriptionRow,
+  'num' | 'transform' | 'batch_events' | 'batch_wait_seconds' | 'max_in_flight' | 'rate_per_second'
+>;
+
+/** Turns the deliveries that have been read into requests: it transforms them, and gathers them into batches. */
+export class Staging {
+  #untransformed: Delivery[] = [];
+  readonly #ready: Staged[] = [];
+  /** Of the bodies in both lists. */
+  #bytes = 0;
+  /** Of the transform's results that are ready or under way. */
+  #resultBytes = 0;
+  readonly #batchEvents: number;
+  readonly #capacity: number;
+  #isTransforming = false;
+  #discarded = false;
+
+  constructor(
+    private readonly settings: Settings,
+    private readonly readAhead: ReadAhead,
+    private readonly transforms: TransformPool,
+    private readonly events: StagingEvents,
+  ) {
+    const { transform, batch_events, max_in_flight, rate_per_second } = settings;
+    const ahead = Math.ceil(Math.min(AHEAD_FOR_EACH_REQUEST * max_in_flight, rate_per_second ?? Infinity));
+    this.#batchEvents = batch_events ?? 1;
+    this.#capacity = this.#batchEvents + (transform === null ? 0 : ahead);
+  }
+
+  get hasBacklog(): boolean {
+    return (
+      this.readAhead.hasReady || this.#untransformed.length > 0 || this.#ready.length >= this.#batchEvents
+    );
+  }
+
+  /** Takes in what has been read. Returns whether a request can go now. A probe has one event, and does not wait. */
+  prepare(isProbe: boolean): boolean {
+    this.#fill();
+    const [first] = this.#ready;
+    if (!first) return false;
+    if (isProbe || this.#ready.length >= this.#batchEvents) return true;
+    if (this.#untransformed.length > 0 && this.#bytes < MOST_BYTES) return false;
+    if (this.#bytes >= BATCH_BYTES) return true;
+    // In a backlog every event is overdue. The batch is still filled first.
+    return first.dueAt <= clock.monotonic() && !this.readAhead.wantsMore;
+  }
+
+  /** The deliveries of the next request. There may be none after all. Call `release` for each when it has ended. */
+  take(isProbe: boolean): Staged[] {
+    const taken: Staged[] = [];
+    let bytes = 0;
+    for (
+      let next = this.#ready[0];
+      next && taken.length < (isProbe ? 1 : this.#batchEvents);
+      next = this.#ready[0]
+    ) {
+      if (taken.length > 0 && bytes + next.body.length > BATCH_BYTES) break;
+      this.#ready.shift();
+      this.#bytes -= next.body.length;
+      if (next.payload.skipReason === null && next.madeFrom === next.payload.body) {
+        taken.push(next);
+        bytes += next.body.length;
+        continue;
+      }
+      this.#chargeResult(next, -1);
+      this.#add(next);
+    }
+    return taken;
+  }
+
+  release(staged: Staged): void {
+    this.#chargeResult(staged, -1);
+    this.readAhead.release(staged);
+  }
+
+  /** Gives back all that has not been taken. */
+  discard(): void {
+    this.#discarded = true;
+    for (const staged of this.#ready) this.#chargeResult(staged, -1);
+    for (const delivery of [...this.#ready.splice(0), ...this.#untransformed.splice(0)])
+      this.readAhead.giveBack(delivery);
+  }
+
+  #fill(): void {
+    while (this.#ready.length + this.#untransformed.length < this.#capacity && this.#bytes < MOST_BYTES) {
+      const delivery = this.readAhead.take();
+      if (!delivery) break;
+      this.#add(delivery);
+    }
+    const { transform } = this.settings;
+    if (transform === null || this.#isTransforming || this.#untransformed.length === 0) return;
+    if (this.#resultBytes === 0 || (this.readAhead.hasRoom && this.#readyBytes() < MOST_BYTES))
+      void this.#transform(transform);
+  }
+
+  #readyBytes(): number {
+    return sum(this.#ready.map(({ body }) => body.length));
+  }
+
+  #add(delivery: Delivery): void {
+    const { payload } = delivery;
+    if (payload.skipReason !== null) return this.readAhead.skip(delivery);
+    if (this.settings.transform === null) return this.#stage(delivery, payload.body, payload.body);
+    this.#untransformed.push(delivery);
+    this.#bytes += payload.size;
+  }
+
+  #stage({ payload, chunk, earlier, place }: Delivery, madeFrom: Buffer, body: Buffer): void {
+    const { transform, batch_wait_seconds } = this.settings;
+    const waitMs = (batch_wait_seconds ?? 0) * 1000;
+    const dueAt = waitMs && clock.monotonic() + waitMs - Math.max(clock.wall() - payload.queued_at, 0);
+    const contentType = transform === null ? payload.content_type : null;
+    const staged = { payload, chunk, earlier, place, body, contentType, madeFrom, dueAt };
+    this.#ready.push(staged);
+    this.#bytes += body.length;
+    this.#chargeResult(staged, 1);
+  }
+
+  #chargeResult({ body }: Staged, sign: 1 | -1): void {
+    if (this.settings.transform === null) return;
+    this.#resultBytes += sign * body.length;
+    this.readAhead.charge(sign * body.length);
+  }
+
+  async #transform(expression: string): Promise<void> {
+    this.#isTransforming = true;
+    const inputs = this.#untransformed.map(({ payload }) => inputOf(payload));
+    let outputs: Output[];
+    try {
+      outputs = await this.transforms.run(this.settings.num, expression, inputs);
+    } catch (error) {
+      return this.#discarded ? undefined : this.events.onError(error);
+    } finally {
+      this.#isTransforming = false;
+    }
+    if (this.#discarded) return;
+    for (const [index, delivery] of this.#untransformed.splice(0, outputs.length).entries()) {
+      const [{ body: madeFrom = delivery.payload.body } = {}, output = { error: '' }] = [
+        inputs[index],
+        outputs[index],
+      ];
+      this.#bytes -= delivery.payload.size;
+      if (typeof output === 'string') this.#stage(delivery, madeFrom, Buffer.from(output));
+      else {
+        this.readAhead.release(delivery);
+        this.events.onFailure(delivery, unsendable(clock.wall(), output.error));
+      }
+    }
+    this.events.onProgress();
+  }
+}

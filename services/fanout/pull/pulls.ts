@@ -1,0 +1,222 @@
+import sql from 'sql-template-tag';
+import { sleep } from '../../../lib/async/sleep.js';
+import { clock } from '../../../lib/clock.js';
+import { groupBy } from '../../../lib/collections.js';
+import type { Config } from '../../../lib/config/config.js';
+import type { Runtime } from '../../../lib/consumer/consumer.js';
+import { RequestError } from '../../../lib/errors.js';
+import { providerOf } from '../../../lib/providers/registry.js';
+import type { Transaction } from '../../../lib/store/store.js';
+import { withheld } from '../delivery/pending.js';
+import { countAttempts, type Result } from '../delivery/result.js';
+import { letDispatcherCatchUp } from '../dispatcher.js';
+import { stopOf } from '../hold.js';
+import { storedPlace } from '../key-queues.js';
+import { reconcile, saveOutcomes } from '../outcomes.js';
+import { attemptWithoutAnswer, unsendable } from '../policy.js';
+import { refuse } from '../refuse.js';
+import { signingFault } from '../subscriptions/combinations.js';
+import { findSubscription, theSubscription } from '../subscriptions/queries.js';
+import {
+  deliveries,
+  pullLeases,
+  subscriptions,
+  type StoredAttempt,
+  type SubscriptionRow,
+} from '../tables.js';
+import type { TransformPool } from '../transform/pool.js';
+import { Vault } from '../vault.js';
+import { itemsOf, parseReceipt, prepare, type Prepared, type PulledItem } from './items.js';
+import {
+  endLeases,
+  hasEnded,
+  recordAttempts,
+  saveLeases,
+  takeLease,
+  toLease,
+  type Finishing,
+  type Lease,
+} from './leases.js';
+import { Watch } from './watch.js';
+
+/** A waiting pull shows this often that its worker is alive. */
+const LOOK_EVERY_MS = 5000;
+/** After a pause this long, a pull first lets the dispatcher read the deletions that came meanwhile. */
+const CATCH_UP_AFTER_MS = 10_000;
+
+export interface PullRequest {
+  max: number;
+  wait_seconds: number;
+  lease_seconds: number;
+  signed?: boolean;
+}
+
+/** How many events the rate allows now. A second's worth can be saved up. */
+function allowanceOf(
+  { rate_per_second: rate, next_send_at }: SubscriptionRow,
+  now: number,
+): { count: number; from: number } {
+  if (rate === null) return { count: Infinity, from: now };
+  const interval = 1000 / rate;
+  // The rate may have been raised, or the clock set back, since the last pull.
+  const from = Math.max(Math.min(next_send_at, now + interval + 1), now - Math.max(1000 - interval, 0));
+  return { count: Math.floor((now - from) / interval) + 1, from };
+}
+
+/** Hands a subscription's events to workers that ask for them, and takes their answers. */
+export class Pulls {
+  readonly #vault: Vault;
+  readonly #watch: Watch;
+
+  constructor(
+    private readonly runtime: Runtime,
+    config: Config,
+    private readonly transforms: TransformPool,
+  ) {
+    this.#vault = new Vault(config.encryptionKey);
+    this.#watch = new Watch(runtime.store);
+  }
+
+  /** Answers as soon as there is an event, or with none after the wait. `signal` ends the wait early. */
+  async pull(id: string, request: PullRequest, signal: AbortSignal): Promise<{ items: PulledItem[] }> {
+    const deadline = clock.monotonic() + request.wait_seconds * 1000;
+    const signed = request.signed ?? false;
+    const { kind, last_pull_at, token_hash: tokenHash } = await findSubscription(this.runtime.store, id);
+    if (providerOf(kind).deletions && (last_pull_at ?? 0) < clock.wall() - CATCH_UP_AFTER_MS)
+      await letDispatcherCatchUp(this.runtime);
+    let seen: string | undefined;
+    while (!signal.aborted) {
+      const { subscription, lease, mayHaveMore, isLimited } = await this.#lease(id, request, tokenHash);
+      // A token that has been replaced gets nothing more.
+      if (tokenHash !== subscription.token_hash) break;
+      const items = lease ? await this.#handOut(subscription, lease, signed) : [];
+      if (items.length > 0) return { items };
+      const expiryMs = 1000 * (subscription.expires_after_seconds ?? Infinity);
+      const leftMs = Math.min(deadline - clock.monotonic(), LOOK_EVERY_MS, expiryMs / 2);
+      if (mayHaveMore) await sleep(0);
+      else if (leftMs <= 0) break;
+      else if (isLimited) await sleep(Math.min(leftMs, 1000 / (subscription.rate_per_second ?? 1)), signal);
+      else seen = await this.#watch.change(subscription.num, seen, leftMs, signal);
+    }
+    return { items: [] };
+  }
+
+  /** Acks the deliveries or, with an `error`, gives them back. A receipt whose lease is over does neither. */
+  async finish(
+    id: string,
+    receipts: string[],
+    error: string | null,
+  ): Promise<{ count: number; expired: string[] }> {
+    const parsed = [...new Set(receipts)].map((receipt) => ({ receipt, ...parseReceipt(receipt) }));
+    const byLease = groupBy(parsed, ({ leaseId = '' }) => leaseId);
+    return this.#locked(id, async (tx, subscription) => {
+      const now = clock.wall();
+      const found = await tx.find(
+        pullLeases,
+        [...byLease.keys()].map((each) => ({ id: each })),
+      );
+      const leases = found
+        .filter((row) => row.subscription === subscription.num && !hasEnded(row, now))
+        .map(toLease);
+      const taken = new Set<string>();
+      const finishing = leases.map((lease): Finishing => {
+        const receiptOf = new Map(byLease.get(lease.id)?.map(({ seq, receipt }) => [seq, receipt]));
+        const members = lease.members.filter(([seq]) => receiptOf.has(seq));
+        lease.members = lease.members.filter(([seq]) => !receiptOf.has(seq));
+        for (const [seq] of members) taken.add(receiptOf.get(seq) ?? '');
+        return { lease, members, attempt: attemptWithoutAnswer(lease.taken_at, now - lease.taken_at, error) };
+      });
+      const results = await recordAttempts(tx, subscription, finishing);
+      await saveLeases(tx, leases);
+      const expired = parsed.map(({ receipt }) => receipt).filter((receipt) => !taken.has(receipt));
+      return { results, count: taken.size, expired };
+    });
+  }
+
+  async #lease(
+    id: string,
+    { max, lease_seconds, signed }: PullRequest,
+    tokenHash: string,
+  ): Promise<{ subscription: SubscriptionRow; lease?: Lease; mayHaveMore: boolean; isLimited: boolean }> {
+    return this.#locked(id, async (tx, subscription) => {
+      const fault = signed ? signingFault(subscription, this.#vault.open(subscription)) : undefined;
+      if (fault !== undefined) refuse(`signed cannot be given: ${fault}`);
+      const now = (subscription.last_pull_at = clock.wall());
+      const { leased, results } = await endLeases(tx, subscription);
+      const allowance = allowanceOf(subscription, now);
+      const most = Math.min(max, subscription.max_in_flight - leased.size, allowance.count);
+      const idle = { results, subscription, mayHaveMore: false, isLimited: allowance.count <= 0 };
+      if (most <= 0 || stopOf(subscription, now) || tokenHash !== subscription.token_hash) return idle;
+      const taken = await takeLease(tx, subscription, {
+        leased,
+        most,
+        leaseMs: Math.ceil(lease_seconds * 1000),
+      });
+      const { rate_per_second: rate } = subscription;
+      if (taken.lease && rate !== null)
+        subscription.next_send_at = Math.round(allowance.from + (1000 * taken.lease.members.length) / rate);
+      return { ...idle, ...taken };
+    });
+  }
+
+  async #handOut(subscription: SubscriptionRow, lease: Lease, signed: boolean): Promise<PulledItem[]> {
+    const prepared = await prepare(this.runtime.store, subscription, lease, this.transforms);
+    if (prepared.parcels.length < lease.members.length)
+      await this.#settleRest(subscription.id, lease, prepared);
+    return itemsOf(subscription, this.#vault.open(subscription), lease, prepared.parcels, signed);
+  }
+
+  /** Ends the deliveries of a new lease that will not be handed out, and leaves in it only those that will. */
+  async #settleRest(id: string, lease: Lease, prepared: Prepared): Promise<void> {
+    await this.#locked(id, async (tx, subscription) => {
+      // If the lease has ended meanwhile, another pull has given its deliveries back.
+      if ((await tx.find(pullLeases, [{ id: lease.id }])).length === 0) return { results: [] };
+      const { num } = subscription;
+      const chunkOf = new Map(lease.members);
+      const rows = await tx.find(
+        deliveries,
+        prepared.withheld.map(({ seq }) => ({ subscription: num, seq })),
+      );
+      const skipped = prepared.withheld.map((payload) => {
+        const row = rows.find(({ seq }) => seq === payload.seq);
+        const earlier = JSON.parse(row?.attempts ?? '[]') as StoredAttempt[];
+        return withheld(num, {
+          payload,
+          chunk: chunkOf.get(payload.seq) ?? null,
+          earlier,
+          place: row && storedPlace(row),
+        });
+      });
+      await saveOutcomes(tx, await reconcile(tx, subscription, skipped));
+      const failing = prepared.failed.map(({ seq, error }): Finishing => ({
+        lease,
+        members: [[seq, chunkOf.get(seq) ?? null]],
+        attempt: unsendable(clock.wall(), error),
+      }));
+      const handedOut = new Set(prepared.parcels.map(({ payload }) => payload.seq));
+      await saveLeases(tx, [{ ...lease, members: lease.members.filter(([seq]) => handedOut.has(seq)) }]);
+      return { results: await recordAttempts(tx, subscription, failing) };
+    });
+  }
+
+  /** Does `work` with the subscription's row locked, and then stores what it has changed in that row. */
+  async #locked<Answer>(
+    id: string,
+    work: (tx: Transaction, subscription: SubscriptionRow) => Promise<Answer & { results: Result[] }>,
+  ): Promise<Answer> {
+    const answer = await this.runtime.store.transaction(async (tx) => {
+      const row = theSubscription(
+        await tx.all<SubscriptionRow>(
+          sql`update subscriptions set revision = revision where id = ${id} and deleted = 0 returning *`,
+        ),
+      );
+      if (row.type !== 'pull')
+        throw new RequestError('conflict', `this subscription is of the type ${row.type}, and not pull`);
+      const done = await work(tx, row);
+      await tx.write(subscriptions, [row], 'replace');
+      return done;
+    });
+    countAttempts(answer.results);
+    return answer;
+  }
+}
