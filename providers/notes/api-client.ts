@@ -2,7 +2,6 @@
 // but does not publish their authentication, paging or answers. We assume a bearer token, and the same answers that
 // hooklog's own API gives.
 import { Type, type Static, type TSchema } from '@sinclair/typebox';
-import { Value } from '@sinclair/typebox/value';
 import { OperatorError } from '../../lib/errors.js';
 import { parseBody } from '../../lib/json.js';
 import { LONGEST_GROUP_ID, NOTE_STATUSES } from './facts.js';
@@ -78,7 +77,7 @@ export class NotesApi {
     const path = '/notes/changes';
     const reply = await this.#page(path, cursor);
     if (cursor !== undefined && STALE_CURSOR.includes(reply.status)) return undefined;
-    const { items, next_cursor, has_more } = this.#read(path, reply, Changes);
+    const { items, next_cursor, has_more } = await this.#read(path, reply, Changes);
     if (has_more && next_cursor === cursor) throw this.#mismatch(path, reply, 'the cursor does not move');
     const snapshots = items.map(({ id, deleted, note }): NoteSnapshot => {
       if (deleted) return { id, note: null };
@@ -96,7 +95,7 @@ export class NotesApi {
     for (let cursor: string | undefined; ;) {
       const reply = await this.#page(path, cursor);
       if ([404, 410, 414].includes(reply.status)) return;
-      const { items, next_cursor } = this.#read(path, reply, Group);
+      const { items, next_cursor } = await this.#read(path, reply, Group);
       if (next_cursor === cursor) throw this.#mismatch(path, reply, 'the cursor does not move');
       yield items.map((note) => ({ id: note.id, note }));
       if (next_cursor === null) return;
@@ -110,7 +109,7 @@ export class NotesApi {
     const reply = await this.get(() => this.#url(path), this.#headers());
     if (reply.status === 404) return undefined;
     if (reply.status === 410) return { id, note: null };
-    const note = this.#read(path, reply, Note);
+    const note = await this.#read(path, reply, Note);
     if (note.id !== id) throw this.#mismatch(path, reply, 'it is another note');
     return { id, note };
   }
@@ -138,7 +137,7 @@ export class NotesApi {
     return { accept: 'application/json', ...(this.token && { authorization: `Bearer ${this.token}` }) };
   }
 
-  #read<Shape extends TSchema>(path: string, reply: Reply, shape: Shape): Static<Shape> {
+  async #read<Shape extends TSchema>(path: string, reply: Reply, shape: Shape): Promise<Static<Shape>> {
     const { status, body } = reply;
     if (status === 401 || status === 403) {
       throw new OperatorError(`the provider answered ${status} to GET ${path}: check the source's API_TOKEN`);
@@ -150,6 +149,8 @@ export class NotesApi {
     } catch (error) {
       throw this.#mismatch(path, reply, (error as Error).message);
     }
+    // Imported here, since every start loads this file and only a catch-up needs it.
+    const { Value } = await import('@sinclair/typebox/value');
     if (Value.Check(shape, value)) return value;
     const outer = Value.Errors(shape, value).First();
     // `note` may be a note or null. The useful error is the one about the note's fields, so that one is shown.

@@ -1,8 +1,9 @@
-import { request, type Dispatcher } from 'undici';
+import { stringify } from 'node:querystring';
 import type { Config } from '../../lib/config/config.js';
 import { loadClientConfig, secretsFile } from '../../lib/config/load.js';
 import { describeError, OperatorError } from '../../lib/errors.js';
 import type { Page } from '../../lib/store/paging.js';
+import { httpRequest, type HttpAnswer } from './http-request.js';
 
 export type Query = Record<string, string | number | boolean | undefined>;
 
@@ -18,7 +19,7 @@ export class ApiUnavailable extends OperatorError {}
 export class ApiClient {
   constructor(private readonly config: Pick<Config, 'adminUrl' | 'adminToken' | 'dataDir'>) {}
 
-  async json<Answer>(method: Dispatcher.HttpMethod, path: string, call: Call = {}): Promise<Answer> {
+  async json<Answer>(method: string, path: string, call: Call = {}): Promise<Answer> {
     const text = await (await this.send(method, path, call)).body.text();
     return (text === '' ? undefined : JSON.parse(text)) as Answer;
   }
@@ -37,20 +38,19 @@ export class ApiClient {
   }
 
   /** Throws the API's own explanation unless the answer is a 2xx. */
-  async send(
-    method: Dispatcher.HttpMethod,
-    path: string,
-    { query = {}, body }: Call = {},
-  ): Promise<Dispatcher.ResponseData> {
+  async send(method: string, path: string, { query = {}, body }: Call = {}): Promise<HttpAnswer> {
     const { adminUrl, adminToken, dataDir } = this.config;
     if (adminToken === undefined) {
       throw new OperatorError(
         `HOOKLOG_ADMIN_TOKEN is not set, and there is no ${secretsFile(dataDir)}: start hooklog in this folder first`,
       );
     }
-    const answer = await request(`${adminUrl.replace(/\/+$/, '')}/api/v1${path}`, {
+    const url = new URL(`${adminUrl.replace(/\/+$/, '')}/api/v1${path}`);
+    url.search = stringify(
+      Object.fromEntries(Object.entries(query).filter(([, value]) => value !== undefined)),
+    );
+    const answer = await httpRequest(url, {
       method,
-      query: Object.fromEntries(Object.entries(query).filter(([, value]) => value !== undefined)),
       headers: {
         authorization: `Bearer ${adminToken}`,
         ...(body !== undefined && { 'content-type': 'application/json' }),

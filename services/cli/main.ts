@@ -3,10 +3,12 @@ import './install-providers.js';
 import { setFlagsFromString } from 'node:v8';
 import { Command } from 'commander';
 import { describeError } from '../../lib/errors.js';
+import { preload } from '../../lib/preload.js';
 import { version } from '../../lib/version.js';
 import type { SendOptions } from './commands/send.js';
 import { addFanoutCommands } from './fanout-commands.js';
 import { addHistoryCommands } from './history-commands.js';
+import { pauseOptimiser } from './host/optimiser.js';
 import type { Printing } from './output.js';
 import { printable } from './printable.js';
 import { addProjectionCommands } from './projection-commands.js';
@@ -31,7 +33,11 @@ program
     '[service...]',
     'ingest, api, fanout, sink, or a projection: notes, readiness, deletions, pages or one of yours',
   )
-  .action(async (services: string[]) => (await import('./commands/start.js')).start(services));
+  .action(async (services: string[]) => {
+    pauseOptimiser();
+    preload(import.meta.url, './commands/start.js');
+    await (await import('./commands/start.js')).start(services);
+  });
 
 program
   .command('init')

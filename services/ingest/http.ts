@@ -3,6 +3,7 @@ import { METHODS, type IncomingMessage, type ServerResponse } from 'node:http';
 import Fastify, { type FastifyInstance } from 'fastify';
 import { codingsIn } from '../../lib/log/content-encoding.js';
 import { answerNoRoute, unroutableAsProblems } from '../../lib/problem.js';
+import { lateCompilers } from '../../lib/schema-compilers.js';
 
 const HEADER_BYTES = 16 * 1024;
 
@@ -10,6 +11,7 @@ export function createServer(): FastifyInstance {
   const app = Fastify({
     routerOptions: { ignoreTrailingSlash: true, ignoreDuplicateSlashes: true, maxParamLength: HEADER_BYTES },
     ...unroutableAsProblems,
+    schemaController: lateCompilers,
     // No provider waits this long for its answer.
     requestTimeout: 30_000,
     // Longer than a load balancer's idle timeout, so that hooklog never closes a connection just as the balancer

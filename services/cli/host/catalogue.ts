@@ -1,8 +1,10 @@
 import type { FastifyInstance } from 'fastify';
 import type { Config } from '../../../lib/config/config.js';
 import { OperatorError } from '../../../lib/errors.js';
+import { preload } from '../../../lib/preload.js';
 import type { Service, ServiceContext } from '../../../lib/service.js';
 import { projections, startProjection } from '../../projections/index.js';
+import { ingestEntry } from './ingest-entry.js';
 
 /** In the order in which they get the main thread. Ingest never shares its event loop with a consumer. */
 export const THREADS = ['api', 'ingest', 'writers'] as const;
@@ -12,17 +14,15 @@ export interface Entry {
   thread: (typeof THREADS)[number];
   /** Whether `start` with no names includes it. */
   isOn?(config: Config): boolean;
+  /** Loads its code. It is called before any service of the thread starts. */
+  preload?(): void;
   /** `admin` is given on the main thread, where the API always runs. */
   start(context: ServiceContext, admin: FastifyInstance | undefined): Promise<Service>;
 }
 
 /** Every service but users' projections. Each is imported only by the thread that runs it. */
 export const catalogue: readonly Entry[] = [
-  {
-    name: 'ingest',
-    thread: 'ingest',
-    start: async (context) => (await import('../../ingest/index.js')).startIngest(context),
-  },
+  ingestEntry,
   ...projections.map((projection): Entry => ({
     name: projection.name,
     thread: 'writers',
@@ -31,17 +31,20 @@ export const catalogue: readonly Entry[] = [
   {
     name: 'fanout',
     thread: 'writers',
+    preload: () => preload(import.meta.url, '../../fanout/index.js'),
     start: async (context) => (await import('../../fanout/index.js')).startFanout(context),
   },
   {
     name: 'sink',
     thread: 'writers',
     isOn: ({ sink }) => sink !== undefined,
+    preload: () => preload(import.meta.url, '../../sink/index.js'),
     start: async (context) => (await import('../../sink/index.js')).startSink(context),
   },
   {
     name: 'api',
     thread: 'api',
+    preload: () => preload(import.meta.url, '../../api/index.js'),
     async start(context, admin) {
       if (!admin) throw new Error('the API runs on the main thread');
       return (await import('../../api/index.js')).startApi(context, admin);

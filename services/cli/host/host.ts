@@ -4,8 +4,10 @@ import { AggregatorRegistry, collectDefaultMetrics, register } from 'prom-client
 import type { Config, LiveSettings } from '../../../lib/config/config.js';
 import { drain, listen } from '../../../lib/listen.js';
 import { answerNoRoute, unroutableAsProblems } from '../../../lib/problem.js';
+import { lateCompilers } from '../../../lib/schema-compilers.js';
 import { addHealthRoutes } from '../../../lib/telemetry/health.js';
 import { catalogue, choose, THREADS } from './catalogue.js';
+import { resumeOptimiser } from './optimiser.js';
 import type { CustomEntry } from './projections/entries.js';
 import { startGroup, type ServiceGroup } from './service-group.js';
 import { switchOffOthers } from './switch-off.js';
@@ -26,6 +28,7 @@ const LONGEST_URL = 96 * 1024;
 function createAdminServer(groups: ServiceGroup[]): FastifyInstance {
   const admin = Fastify({
     routerOptions: { ignoreTrailingSlash: true, maxParamLength: LONGEST_URL },
+    schemaController: lateCompilers,
     requestTimeout: 30_000,
     ...unroutableAsProblems,
     http: { maxHeaderSize: LONGEST_URL, headersTimeout: 10_000, connectionsCheckingInterval: 1000 },
@@ -89,6 +92,7 @@ export async function startHost(config: Config, names: string[], logger: Logger)
   try {
     for (const result of results) if (result.status === 'rejected') throw result.reason;
     const adminUrl = await listen(admin, config.adminListen, 'HOOKLOG_ADMIN_LISTEN');
+    resumeOptimiser();
     logger.info({ url: adminUrl, services: entries.map(({ name }) => name) }, 'hooklog is ready');
     const reload = async (live: LiveSettings): Promise<void> => {
       // The main thread's group goes last, so that the status shows a change only once ingest has it.

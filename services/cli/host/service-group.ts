@@ -20,7 +20,7 @@ export interface ServiceGroup {
 /** Starts services on the calling thread, one after another. */
 export async function startGroup(
   config: Config,
-  entries: Pick<Entry, 'name' | 'start'>[],
+  entries: Pick<Entry, 'name' | 'preload' | 'start'>[],
   logger: Logger,
   admin?: FastifyInstance,
 ): Promise<ServiceGroup> {
@@ -34,6 +34,7 @@ export async function startGroup(
   };
   try {
     await loadProviderFiles(config.providers);
+    for (const entry of entries) entry.preload?.();
     for (const entry of entries) {
       const service = await entry.start(context, admin);
       services.push(service);
