@@ -25,7 +25,8 @@ async function provideServers(): Promise<Stack | undefined> {
       reportSkip('The registry tests are skipped. Set TEST_REGISTRY_URL to run them.');
     return undefined;
   }
-  const stack = await startStack();
+  // No test stops the shared PostgreSQL, and its data is deleted afterwards, so it need not wait for the disk.
+  const stack = await startStack({ settings: { fsync: 'off' } });
   if (stack) Object.assign(process.env, testEnvironment(stack.servers));
   else reportSkip(`${SKIPPED} ${WHAT_TO_INSTALL}`);
   return stack;

@@ -1,5 +1,5 @@
 import { startKafkaCluster } from './kafka.js';
-import { startPostgres } from './postgres.js';
+import { startPostgres, type PostgresOptions } from './postgres.js';
 import { startRegistry } from './registry.js';
 import type { Servers } from './servers.js';
 import { findProgram } from './tools.js';
@@ -20,18 +20,21 @@ export const WHAT_TO_INSTALL =
   'Start Docker, or install Java 17, Maven and PostgreSQL ' +
   '(on Debian: apt-get install default-jre-headless maven postgresql).';
 
-const asProcesses: Starters = {
+const asProcesses = (options: PostgresOptions): Starters => ({
   kafka: () => startKafkaCluster().then(({ bootstrap, close }) => ({ address: bootstrap, close })),
-  postgres: () => startPostgres().then(({ url, close }) => ({ address: url, close })),
+  postgres: () => startPostgres(options).then(({ url, close }) => ({ address: url, close })),
   registry: () => startRegistry().then(({ url, close }) => ({ address: url, close })),
-};
+});
 
-/** Starts one broker, one PostgreSQL and one registry. Undefined when this machine has no way to. */
-export async function startStack(): Promise<Stack | undefined> {
+/**
+ * Starts one broker, one PostgreSQL and one registry. Undefined when this machine has no way to. The options apply to
+ * a PostgreSQL that runs as a local process.
+ */
+export async function startStack(options: PostgresOptions = {}): Promise<Stack | undefined> {
   const { dockerRuns, inContainers } = await import('./containers.js');
   const docker = await dockerRuns();
   if (!docker && !['java', 'mvn', 'initdb'].every(findProgram)) return undefined;
-  const start = docker ? inContainers : asProcesses;
+  const start = docker ? inContainers : asProcesses(options);
   const starting = [start.kafka(), start.postgres(), start.registry()] as const;
   const close = async () => void (await Promise.allSettled(starting.map(async (s) => (await s).close())));
   try {
