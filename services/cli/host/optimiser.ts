@@ -2,7 +2,7 @@ import { setFlagsFromString } from 'node:v8';
 
 /** A start that waits for a server or a migration must not keep ingest slow. */
 const LONGEST_PAUSE_MS = 3000;
-/** Later releases may run a second compiler, Maglev. Code that it compiles during a pause can stay slow afterwards. */
+/** Later releases may also run Maglev, another compiler, and with it a pause is not known to be harmless. */
 const CAN_PAUSE = parseInt(process.versions.node, 10) <= 20;
 
 /**
