@@ -1,24 +1,11 @@
-import type { FastifyInstance } from 'fastify';
 import type { Config } from '../../../lib/config/config.js';
 import { OperatorError } from '../../../lib/errors.js';
 import { preload } from '../../../lib/preload.js';
-import type { Service, ServiceContext } from '../../../lib/service.js';
 import { projections, startProjection } from '../../projections/index.js';
+import type { Entry } from './entry.js';
 import { ingestEntry } from './ingest-entry.js';
 
-/** In the order in which they get the main thread. Ingest never shares its event loop with a consumer. */
-export const THREADS = ['api', 'ingest', 'writers'] as const;
-
-export interface Entry {
-  name: string;
-  thread: (typeof THREADS)[number];
-  /** Whether `start` with no names includes it. */
-  isOn?(config: Config): boolean;
-  /** Loads its code. It is called before any service of the thread starts. */
-  preload?(): void;
-  /** `admin` is given on the main thread, where the API always runs. */
-  start(context: ServiceContext, admin: FastifyInstance | undefined): Promise<Service>;
-}
+export { THREADS, type Entry } from './entry.js';
 
 /** Every service but users' projections. Each is imported only by the thread that runs it. */
 export const catalogue: readonly Entry[] = [

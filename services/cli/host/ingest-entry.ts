@@ -1,5 +1,5 @@
 import { preload } from '../../../lib/preload.js';
-import type { Entry } from './catalogue.js';
+import type { Entry } from './entry.js';
 
 /** Apart from the catalogue, so that ingest's thread does not load the code of the projections. */
 export const ingestEntry: Entry = {
