@@ -3,6 +3,7 @@ import './install-providers.js';
 import { setFlagsFromString } from 'node:v8';
 import { Command } from 'commander';
 import { describeError } from '../../lib/errors.js';
+import { preload } from '../../lib/preload.js';
 import { version } from '../../lib/version.js';
 import type { SendOptions } from './commands/send.js';
 import { addFanoutCommands } from './fanout-commands.js';
@@ -31,7 +32,10 @@ program
     '[service...]',
     'ingest, api, fanout, sink, or a projection: notes, readiness, deletions, pages or one of yours',
   )
-  .action(async (services: string[]) => (await import('./commands/start.js')).start(services));
+  .action(async (services: string[]) => {
+    preload(import.meta.url, './commands/start.js');
+    await (await import('./commands/start.js')).start(services);
+  });
 
 program
   .command('init')

@@ -1,30 +1,15 @@
-import type { FastifyInstance } from 'fastify';
 import type { Config } from '../../../lib/config/config.js';
 import { OperatorError } from '../../../lib/errors.js';
-import type { Service, ServiceContext } from '../../../lib/service.js';
+import { preload } from '../../../lib/preload.js';
 import { projections, startProjection } from '../../projections/index.js';
+import type { Entry } from './entry.js';
+import { ingestEntry } from './ingest-entry.js';
 
-/** In the order in which they get the main thread. Ingest never shares its event loop with a consumer. */
-export const THREADS = ['api', 'ingest', 'writers'] as const;
-
-export interface Entry {
-  name: string;
-  thread: (typeof THREADS)[number];
-  /** Whether `start` with no names includes it. */
-  isOn?(config: Config): boolean;
-  /** Checks the settings that only this service understands, without connecting to anything. */
-  check?(config: Config): Promise<void>;
-  /** `admin` is given on the main thread, where the API always runs. */
-  start(context: ServiceContext, admin: FastifyInstance | undefined): Promise<Service>;
-}
+export { THREADS, type Entry } from './entry.js';
 
 /** Every service but users' projections. Each is imported only by the thread that runs it. */
 export const catalogue: readonly Entry[] = [
-  {
-    name: 'ingest',
-    thread: 'ingest',
-    start: async (context) => (await import('../../ingest/index.js')).startIngest(context),
-  },
+  ingestEntry,
   ...projections.map((projection): Entry => ({
     name: projection.name,
     thread: 'writers',
@@ -37,17 +22,20 @@ export const catalogue: readonly Entry[] = [
       if (config.subscriptions.length > 0)
         await (await import('../../fanout/index.js')).checkDeclared(config);
     },
+    preload: () => preload(import.meta.url, '../../fanout/index.js'),
     start: async (context) => (await import('../../fanout/index.js')).startFanout(context),
   },
   {
     name: 'sink',
     thread: 'writers',
     isOn: ({ sink }) => sink !== undefined,
+    preload: () => preload(import.meta.url, '../../sink/index.js'),
     start: async (context) => (await import('../../sink/index.js')).startSink(context),
   },
   {
     name: 'api',
     thread: 'api',
+    preload: () => preload(import.meta.url, '../../api/index.js'),
     async start(context, admin) {
       if (!admin) throw new Error('the API runs on the main thread');
       return (await import('../../api/index.js')).startApi(context, admin);
