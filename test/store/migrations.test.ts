@@ -39,7 +39,8 @@ const RELEASED = {
   'sink/001-tables.sqlite.sql': '245fe73dd12e8a56',
 };
 
-const owners = readdirSync(MIGRATIONS);
+/** The runtime's come first, as in a real start. */
+const owners = [...new Set(['runtime', ...readdirSync(MIGRATIONS)])];
 
 async function open(deployment: Deployment): Promise<Store> {
   const store = await openStore(parseConfig(deployment.env));
