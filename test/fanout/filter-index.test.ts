@@ -8,7 +8,7 @@ const subscriptionsWith = (filters: unknown[][]) =>
   filters.map((rules, num) => ({ num, kind: 'notes' as const, events: JSON.stringify(rules) }));
 const eventOf = (type: string, data: unknown) => ({
   type,
-  headers: {},
+  headers: { 'x-a': '1' },
   body: Buffer.from(JSON.stringify({ data })),
 });
 
@@ -17,9 +17,15 @@ test('the index finds exactly the subscriptions whose filter an event passes', (
   const name = fc.constantFrom('a', 'b', '0', 'length', '__proto__');
   const path = fc.array(name, { maxLength: 2 }).map((names) => ['data', ...names].join('.'));
   const pattern = fc.constantFrom('*', 'a.*', 'a.b.*', 'a.b', 'a', 'group.*');
+  const tests = fc.constantFrom({ exists: true }, { exists: false }, { gt: 0 }, { prefix: '' });
+  const condition = fc.oneof(scalar, fc.array(scalar, { minLength: 1, maxLength: 3 }), tests);
   const rule = fc.oneof(
     pattern,
-    fc.record({ type: pattern, where: fc.dictionary(path, scalar, { maxKeys: 2 }) }),
+    fc.record({
+      type: pattern,
+      where: fc.dictionary(path, condition, { maxKeys: 2 }),
+      headers: fc.dictionary(fc.constantFrom('x-a', 'X-B'), condition, { maxKeys: 1 }),
+    }),
   );
   const nested = (inner: fc.Arbitrary<unknown>) =>
     fc.oneof(inner, fc.dictionary(name, inner), fc.array(inner, { maxLength: 1 }));

@@ -21,7 +21,7 @@ const attempt = (status: number | null, retryAfter?: string): Attempt => ({
   latencyMs: 0,
   status,
   text: '',
-  error: null,
+  error: status === null ? 'connection refused' : null,
   blocked: false,
   retryAfter,
 });
@@ -80,9 +80,13 @@ describe('a URL that has never answered 2xx', () => {
       waits.push(Math.round(flow.waitMs(now) / 1000));
     }
     expect([waits.slice(0, 5), waits.at(-1)]).toEqual([[2, 2, 2, 2, 2], 60]);
-    expect([answer(flow, 502), flow.phase]).toEqual([undefined, 'probing']);
+    expect([answer(flow, 502), flow.phase.probing]).toEqual([undefined, true]);
     answer(flow, 200);
-    expect([flow.phase, flow.waitMs(now), flow.state]).toEqual(['confirmed', 0, NO_HOLD]);
+    expect([flow.phase, flow.waitMs(now), flow.state]).toEqual([
+      { confirmed: true, probing: false },
+      0,
+      NO_HOLD,
+    ]);
     expect(answer(flow, 401)).toBeUndefined();
   });
 
@@ -122,5 +126,45 @@ describe('a subscriber that sends Retry-After', () => {
     }
     expect(accepted).toBeGreaterThan((300 * limit) / 2);
     expect(refused).toBeLessThan(150);
+  });
+});
+
+describe('a subscriber that is down', () => {
+  const fail = (flow: FlowControl, times: number, earlier: StoredAttempt[] = []) =>
+    Array.from({ length: times }, (_, n) => flow.observe(attempt(n % 2 ? 502 : null), flow.phase, earlier));
+
+  test('is held after 50 requests in a row with no answer or a 5xx, also across a change of worker', () => {
+    const first = flowOf();
+    fail(first, 49);
+    answer(first, 404);
+    expect([fail(first, 49).filter(Boolean), first.waitMs(now)]).toEqual([[], 0]);
+    const next = flowOf(first.state);
+    fail(next, 1);
+    expect([next.state.hold_reason, next.phase.probing]).toEqual(['down', true]);
+  });
+
+  test.each([200, 404])(
+    'is probed ever less often but three times a minute, until it answers %i',
+    (status) => {
+      const flow = flowOf();
+      fail(flow, 50);
+      const waits = Array.from({ length: 7 }, () => {
+        const waitMs = flow.waitMs(now);
+        now += waitMs;
+        expect(fail(flow, 1)).toEqual(['down']);
+        return waitMs / 1000;
+      });
+      expect(waits).toEqual([2, 4, 8, 16, 20, 20, 20]);
+      expect([answer(flow, status), flow.state]).toEqual([undefined, NO_HOLD]);
+    },
+  );
+
+  test('is not taken for down again by events that failed in the outage and still fail beside successes', () => {
+    const flow = flowOf({ last_success_at: START });
+    fail(flow, 200, [
+      [START - 1, 502, 0, '', 'HTTP 502', true],
+      [START - 1, null, 0, null, 'timeout', true],
+    ]);
+    expect(flow.state).toEqual(NO_HOLD);
   });
 });

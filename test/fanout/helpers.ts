@@ -5,7 +5,13 @@ import { SMTPServer } from 'smtp-server';
 import { onTestFinished } from 'vitest';
 import { parseConfig } from '../../lib/config/config.js';
 import { openStore } from '../../lib/store/open.js';
-import type { DeliveryView, Replay, Subscription } from '../../services/fanout/index.js';
+import type {
+  BlockedKey,
+  DeliveryView,
+  PulledItem,
+  Replay,
+  Subscription,
+} from '../../services/fanout/index.js';
 import type { Api } from '../support/api.js';
 import { sharedDeployment, type Backend } from '../support/backends.js';
 import { notesSources, type Deployment } from '../support/deployment.js';
@@ -16,6 +22,15 @@ import { waitFor } from '../support/wait.js';
 
 export const notes = (count: number, first = 1) =>
   Array.from({ length: count }, (_, index) => created({ id: first + index }));
+
+/** `count` events of one key, with the ids `<key>-0`, `<key>-1` and so on. */
+export const ofKey = (key: string, count: number, first = 0) =>
+  Array.from({ length: count }, (_, index) =>
+    created({ id: ++noteNumber, group_id: key }, { eventId: `${key}-${first + index}` }),
+  );
+let noteNumber = 1_000_000;
+
+export const inOrder = (events: { id: string }[]) => events.map(({ id }) => id);
 
 export const idsOf = (events: Webhook[]) => events.map(({ id }) => id).sort();
 
@@ -62,6 +77,16 @@ export class Handle {
   post = <T = any>(action: string, json?: unknown) => this.api.post<T>(`${this.path}/${action}`, json);
   patch = (json: unknown) => this.api.ok<Subscription>('PATCH', this.path, { json });
   deliveries = (query = {}) => this.api.list<DeliveryView>(`${this.path}/deliveries`, query);
+  blockedKeys = () => this.api.list<BlockedKey>(`${this.path}/blocked-keys`);
+  pull = async (json = {}) => (await this.post<{ items: PulledItem[] }>('pull', json)).items;
+  ack = (items: PulledItem[], action = 'ack') =>
+    this.post(action, { receipts: items.map(({ receipt }) => receipt) });
+  /** The status and the problem's text, for a request with this subscription's own token or the admin's. */
+  async refusal(action: string, { json, own = false }: { json?: unknown; own?: boolean } = {}) {
+    const api = own ? this.api.withToken(this.made.token) : this.api;
+    const { status, body } = await api.call<any>('POST', `${this.path}/${action}`, { json });
+    return `${status} ${body.detail}`;
+  }
   replays = () => this.api.list<Replay>(`${this.path}/replays`);
 
   until(what: string, holds: (subscription: Subscription) => unknown): Promise<Subscription> {
@@ -87,7 +112,7 @@ let subscribed = 0;
 export async function subscribe(
   deployment: Deployment,
   source: string,
-  url: string,
+  url: string | undefined,
   fields = {},
 ): Promise<Handle> {
   const api = deployment.api();
@@ -101,7 +126,7 @@ export interface Stage {
   deployment: Deployment;
   source: string;
   sender: Sender;
-  subscribe(to: { url: string }, fields?: object): Promise<Handle>;
+  subscribe(to: { url?: string }, fields?: object): Promise<Handle>;
 }
 
 /** One deployment for a `describe`. Each call gives a test a source that no other has used. */

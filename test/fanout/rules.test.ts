@@ -4,7 +4,7 @@ import { parseConfig } from '../../lib/config/config.js';
 import { Filter } from '../../services/fanout/filter.js';
 import { addressFault, Guard } from '../../services/fanout/guard.js';
 import { fateOf, timeoutSecondsOf, type Attempt } from '../../services/fanout/policy.js';
-import { columnsOf } from '../../services/fanout/subscriptions/settings.js';
+import { checkUrl } from '../../services/fanout/subscriptions/destination-check.js';
 import { Vault } from '../../services/fanout/vault.js';
 import { newSecret } from '../support/signers.js';
 import { endpointAt, resolvingTo, send } from './endpoints.js';
@@ -37,11 +37,11 @@ describe('the address guard', () => {
   test('refuses a URL by any one of its addresses, however the host is written', async () => {
     const guard = new Guard([], resolvingTo('93.184.216.34', '10.0.0.1'));
     for (const host of ['mixed.test', '2130706433', '0x7f.1', '[::ffff:127.0.0.1]']) {
-      await expect(columnsOf({ url: `https://${host}/` }, guard)).rejects.toThrow(/not a public address/);
+      await expect(checkUrl(`https://${host}/`, guard)).rejects.toThrow(/not a public address/);
     }
-    await expect(columnsOf({ url: 'http://mixed.test/' }, guard)).rejects.toThrow(/https is required/);
+    await expect(checkUrl('http://mixed.test/', guard)).rejects.toThrow(/https is required/);
     const unknown = new Guard([], () => Promise.reject(new Error('ENOTFOUND')));
-    await expect(columnsOf({ url: 'https://gone.test/' }, unknown)).rejects.toThrow(/cannot be resolved/);
+    await expect(checkUrl('https://gone.test/', unknown)).rejects.toThrow(/cannot be resolved/);
   });
 
   test('checks each connection anew, and makes it to the address that it checked', async () => {
@@ -77,7 +77,7 @@ describe('retries', () => {
     ...fields,
   });
   const fate = (kind: any, fields: Partial<Attempt>, earlier = 0, random = 0) =>
-    fateOf({ kind, retry_schedule: null }, attempt(fields), earlier, random);
+    fateOf({ kind, type: 'http', retry_schedule: null }, attempt(fields), earlier, random);
 
   test.each([
     ['notes', 25, [900, 3600, 10_800]],

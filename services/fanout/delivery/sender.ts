@@ -179,8 +179,7 @@ export class Sender {
     while (flow.waitMs(now) <= 0 && this.#inFlight < (probing ? 1 : row.max_in_flight)) {
       const rate = Math.min(row.rate_per_second ?? Infinity, flow.rateLimit(now));
       if (!staging.prepare(probing) || !this.#mayStart(rate, now)) break;
-      const parcels = staging.take(probing);
-      if (parcels.length > 0) this.#send(setup, parcels);
+      this.#send(setup, staging.take(probing));
     }
     if (this.#reading || !readAhead.wantsMore) return;
     this.#reading = true;

@@ -67,37 +67,24 @@ export class Staging {
 
   /** Takes in what has been read. Returns whether a request can go now. A probe has one event, and does not wait. */
   prepare(isProbe: boolean): boolean {
-    this.#fill();
-    const [first] = this.#ready;
-    if (!first) return false;
-    if (isProbe || this.#ready.length >= this.#batchEvents) return true;
-    if (this.#untransformed.length > 0 && this.#bytes < MOST_BYTES) return false;
-    if (this.#bytes >= BATCH_BYTES) return true;
-    // In a backlog every event is overdue. The batch is still filled first.
-    return first.dueAt <= clock.monotonic() && !this.readAhead.wantsMore;
+    for (;;) {
+      this.#fill();
+      if (!this.#isDue(isProbe)) return false;
+      if (!this.#removeDeleted()) return true;
+    }
   }
 
-  /** The deliveries of the next request. There may be none after all. Call `release` for each when it has ended. */
+  /** The deliveries of the request that has just been prepared. Call `release` for each when it has ended. */
   take(isProbe: boolean): Staged[] {
-    const taken: Staged[] = [];
-    let bytes = 0;
-    for (
-      let next = this.#ready[0];
-      next && taken.length < (isProbe ? 1 : this.#batchEvents);
-      next = this.#ready[0]
-    ) {
-      if (taken.length > 0 && bytes + next.body.length > BATCH_BYTES) break;
-      this.#ready.shift();
-      this.#bytes -= next.body.length;
-      if (next.payload.skipReason === null && next.madeFrom === next.payload.body) {
-        taken.push(next);
-        bytes += next.body.length;
-        continue;
-      }
-      this.#chargeResult(next, -1);
-      this.#add(next);
+    let [count, bytes] = [0, 0];
+    for (const { body } of this.#ready) {
+      if (count === (isProbe ? 1 : this.#batchEvents) || (count > 0 && bytes + body.length > BATCH_BYTES))
+        break;
+      count++;
+      bytes += body.length;
     }
-    return taken;
+    this.#bytes -= bytes;
+    return this.#ready.splice(0, count);
   }
 
   release(staged: Staged): void {
@@ -111,6 +98,32 @@ export class Staging {
     for (const staged of this.#ready) this.#chargeResult(staged, -1);
     for (const delivery of [...this.#ready.splice(0), ...this.#untransformed.splice(0)])
       this.readAhead.giveBack(delivery);
+  }
+
+  #isDue(isProbe: boolean): boolean {
+    const first = this.#ready[0];
+    if (!first) return false;
+    if (isProbe || this.#ready.length >= this.#batchEvents) return true;
+    if (this.#untransformed.length > 0 && this.#bytes < MOST_BYTES) return false;
+    if (this.#bytes >= BATCH_BYTES) return true;
+    // In a backlog every event is overdue. The batch is still filled first.
+    return first.dueAt <= clock.monotonic() && !this.readAhead.wantsMore;
+  }
+
+  /** Skips or makes again those of the next request that a deletion has changed. Returns whether there were any. */
+  #removeDeleted(): boolean {
+    let found = false;
+    for (let index = Math.min(this.#ready.length, this.#batchEvents) - 1; index >= 0; index--) {
+      const staged = this.#ready[index];
+      if (!staged || (staged.payload.skipReason === null && staged.madeFrom === staged.payload.body))
+        continue;
+      this.#ready.splice(index, 1);
+      this.#bytes -= staged.body.length;
+      this.#chargeResult(staged, -1);
+      this.#add(staged);
+      found = true;
+    }
+    return found;
   }
 
   #fill(): void {

@@ -8,7 +8,7 @@ import { Topic, topicFault } from '../topic.js';
 
 const RESOLVE_MS = 10_000;
 
-async function checkUrl(text: string, guard: Guard): Promise<void> {
+export async function checkUrl(text: string, guard: Guard): Promise<void> {
   try {
     await within(RESOLVE_MS, guard.addressesOf(new URL(text)));
   } catch (error) {

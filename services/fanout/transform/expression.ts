@@ -9,7 +9,8 @@ import { refuse } from '../refuse.js';
 export const LONGEST_EXPRESSION = 16_384;
 /** For one event. JSONata checks this between its steps, and the watchdog ends a step that takes twice as long. */
 export const TIME_LIMIT_SECONDS = 1;
-const DEEPEST_CALL = 200;
+/** JSONata's depth counts every step that is under way, also the fields of an object that are made side by side. */
+const DEEPEST_STEP = 50_000;
 const LONGEST_ERROR = 300;
 
 export interface Input {
@@ -45,14 +46,14 @@ export function inputOf(
 export function compile(expression: string): Jsonata.Expression {
   // Loaded here, so that a process with no transform does not pay for it.
   const jsonata = createRequire(import.meta.url)('jsonata') as typeof Jsonata;
-  return jsonata(expression, { timeout: TIME_LIMIT_SECONDS * 1000, stack: DEEPEST_CALL });
+  return jsonata(expression, { timeout: TIME_LIMIT_SECONDS * 1000, stack: DEEPEST_STEP });
 }
 
 /** JSONata throws plain objects. Its messages quote values of the body, which are left out, since reasons are logged. */
 export function describeFault(thrown: unknown, quotesBody = false): string {
   const { message, code, position, value, value2 } = thrown as Partial<Jsonata.JsonataError> &
     Record<string, unknown>;
-  if (code === 'D1011') return `its calls are nested more than ${DEEPEST_CALL} deep`;
+  if (code === 'D1011') return `its steps are nested more than ${DEEPEST_STEP} deep`;
   if (code === 'D1012') return `it ran for more than ${TIME_LIMIT_SECONDS} s`;
   let text = message ?? describeError(thrown);
   for (const quoted of quotesBody ? [value, value2] : []) {
