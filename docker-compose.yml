@@ -59,6 +59,7 @@ services:
       HOOKLOG_ADMIN_TOKEN_FILE: /secrets/admin/token
       HOOKLOG_PUBLIC_URL: ${HOOKLOG_PUBLIC_URL:-}
       HOOKLOG_EGRESS_ALLOW: ${HOOKLOG_EGRESS_ALLOW:-}
+      HOOKLOG_EGRESS_TOPICS: ${HOOKLOG_EGRESS_TOPICS:-}
       HOOKLOG_ENCRYPTION_KEY_FILE: /secrets/encryption/key
     volumes:
       - source-secrets:/secrets/sources:ro
@@ -90,6 +91,7 @@ services:
       <<: *store-settings
       HOOKLOG_ENCRYPTION_KEY_FILE: /secrets/encryption/key
       HOOKLOG_EGRESS_ALLOW: ${HOOKLOG_EGRESS_ALLOW:-}
+      HOOKLOG_EGRESS_TOPICS: ${HOOKLOG_EGRESS_TOPICS:-}
       HOOKLOG_SMTP_URL: ${HOOKLOG_SMTP_URL:-}
       HOOKLOG_ALERT_EMAIL: ${HOOKLOG_ALERT_EMAIL:-}
     volumes:

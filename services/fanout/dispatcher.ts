@@ -107,15 +107,19 @@ export function hasReached(progress: Progress, ends: LogEnds): boolean {
   return ends.every(({ partition, end }) => progress.next(partition) >= end);
 }
 
+export function dispatcherIsBehind(): RequestError {
+  return new RequestError(
+    'conflict',
+    'the fanout service is behind the log or not running: see hooklog status',
+  );
+}
+
 /** Waits a few seconds for the dispatcher to handle all that is in the log now. Returns the log's ends. */
 export async function waitForDispatcher({ log, store }: Runtime): Promise<LogEnds> {
   const ends = await log.bounds();
   return retryFor(CATCH_UP_MS, async () => {
     if (hasReached(await dispatched(store), ends)) return ends;
-    throw new RequestError(
-      'conflict',
-      'the fanout service is behind the log or not running: see hooklog status',
-    );
+    throw dispatcherIsBehind();
   });
 }
 

@@ -124,6 +124,17 @@ describe.each(backends)('pull, $name', (backend) => {
     expect((await subscription.settled()).filter(({ status }) => status === 'delivered')).toHaveLength(600);
   });
 
+  test('each of several waiting pulls gets its event, also after the first has given up', async () => {
+    const { sender, subscribe } = stage();
+    const subscription = await subscribe({}, pull);
+    const impatient = subscription.pull({ wait_seconds: 0.3 });
+    const waiting = Array.from({ length: 5 }, () => subscription.pull({ max: 1, wait_seconds: 60 }));
+    expect(await impatient).toEqual([]);
+    const events = notes(5);
+    await sender.deliver(events);
+    expect(eventIds((await Promise.all(waiting)).flat()).sort()).toEqual(idsOf(events));
+  });
+
   test('ordered, a key has one event out at a time, and a nack keeps its place', async () => {
     const { sender, subscribe } = stage();
     const events = ofKey('a', 4);

@@ -215,13 +215,13 @@ describe.each(backends)('replay, $name', (backend) => {
     });
 
   if (backend === embedded)
-    test('a replay to a subscriber that is down waits for it, instead of using up its retries', async () => {
+    test('a replay to a subscriber that refuses everything waits for it, instead of using up its retries', async () => {
       const { sender, subscribe } = stage();
       await sender.deliver(
         notes(3500).map((note) => ({ ...note, body: JSON.stringify(note.body).padEnd(1000) })),
         { concurrency: 64 },
       );
-      const team = await subscriber(() => 503);
+      const team = await subscriber(() => 429);
       const subscription = await subscribe(team, { from: 'beginning' });
       await team.received(2000);
       await waitFor('its first attempts', async () => (await subscription.replays())[0]!.waiting === 0);

@@ -8,6 +8,7 @@ const SLOWEST = [
   'fanout/delivery',
   'fanout/faults',
   'fanout/holds',
+  'fanout/ordered',
   'log/own-broker',
   'projections/running',
   'recovery/catchup',

@@ -3,7 +3,7 @@
 // one that started after the step.
 import sql from 'sql-template-tag';
 import type { Transaction } from '../../../lib/store/store.js';
-import type { SubscriptionRow } from '../tables.js';
+import { PARKED, type SubscriptionRow } from '../tables.js';
 
 /** Workers' clocks may differ by this much. */
 const TOLERANCE_MS = 2000;
@@ -26,5 +26,6 @@ export async function rewindSchedule(tx: Transaction, num: number, now: number):
   if (rewound === 0) return;
   await tx.run(sql`update deliveries
     set next_attempt_at = next_attempt_at - (attempted_at - ${now}), attempted_at = ${now}
-    where subscription = ${num} and next_attempt_at is not null and next_attempt_at > ${now} and attempted_at > ${now}`);
+    where subscription = ${num} and next_attempt_at is not null and next_attempt_at > ${now}
+      and next_attempt_at < ${PARKED} and attempted_at > ${now}`);
 }

@@ -9,7 +9,7 @@ import { RequestError } from '../../../lib/errors.js';
 import type { Queries, Transaction } from '../../../lib/store/store.js';
 import { SKIP_REASON } from '../deletions.js';
 import { deliveriesTo } from '../delivery-log.js';
-import { letDispatcherCatchUp, waitForDispatcher } from '../dispatcher.js';
+import { letDispatcherCatchUp } from '../dispatcher.js';
 import { unattemptedRow } from '../key-queues.js';
 import { enqueue, leaveChunks, type Outgoing } from '../queue.js';
 import { History, NO_FILTER, type Scope } from '../replay/history.js';
@@ -119,7 +119,7 @@ export async function retryEvent(
 ): Promise<{ count: number }> {
   const { store } = runtime;
   const subscription = await findSubscription(store, id);
-  await waitForDispatcher(runtime);
+  await letDispatcherCatchUp(runtime);
   const indexed = await eventOf(store, subscription, eventId);
   const event = await historyOf(runtime, subscription, scopeOf({}, subscription, confined), confined).readOne(
     indexed,

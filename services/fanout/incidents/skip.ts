@@ -11,7 +11,7 @@ import { changeSubscription } from '../subscriptions/change.js';
 import { findSubscription, lockSubscription } from '../subscriptions/queries.js';
 import { IS_RETRYING, IS_UNDELIVERED, type SubscriptionRow } from '../tables.js';
 import { writeOff } from '../undelivered.js';
-import { eventOf } from './retry.js';
+import { eventOf, noSuchEvent } from './retry.js';
 
 const WRITTEN_OFF = 'an operator wrote it off';
 const SKIPPED = 'an operator skipped it';
@@ -48,8 +48,7 @@ export async function skipEvent(store: Store, id: string, eventId: string): Prom
   await changeSubscription(store, id, async (subscription, tx) => {
     const { num } = subscription;
     const found = await deliveriesTo(tx, num, await eventOf(tx, subscription, eventId));
-    if (found.length === 0)
-      throw new RequestError('not_found', 'this subscription has no delivery of this event');
+    if (found.length === 0) throw noSuchEvent();
     const which = tx.oneOf(
       sql`seq`,
       found.map(({ summary }) => summary.seq),

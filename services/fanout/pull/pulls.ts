@@ -1,3 +1,4 @@
+import { setImmediate } from 'node:timers/promises';
 import sql from 'sql-template-tag';
 import { sleep } from '../../../lib/async/sleep.js';
 import { clock } from '../../../lib/clock.js';
@@ -37,10 +38,10 @@ import {
   type Finishing,
   type Lease,
 } from './leases.js';
-import { Watch } from './watch.js';
+import { Watch, type Waiter } from './watch.js';
 
-/** A waiting pull shows this often that its worker is alive. */
-const LOOK_EVERY_MS = 5000;
+/** A pull that meets only events which are not sent, or which wait for their keys, reads on for this long. */
+const READ_ON_MS = 5000;
 /** After a pause this long, a pull first lets the dispatcher read the deletions that came meanwhile. */
 const CATCH_UP_AFTER_MS = 10_000;
 
@@ -79,26 +80,37 @@ export class Pulls {
 
   /** Answers as soon as there is an event, or with none after the wait. `signal` ends the wait early. */
   async pull(id: string, request: PullRequest, signal: AbortSignal): Promise<{ items: PulledItem[] }> {
-    const deadline = clock.monotonic() + request.wait_seconds * 1000;
-    const signed = request.signed ?? false;
-    const { kind, last_pull_at, token_hash: tokenHash } = await findSubscription(this.runtime.store, id);
-    if (providerOf(kind).deletions && (last_pull_at ?? 0) < clock.wall() - CATCH_UP_AFTER_MS)
+    const startedAt = clock.monotonic();
+    const first = await findSubscription(this.runtime.store, id);
+    if (providerOf(first.kind).deletions && (first.last_pull_at ?? 0) < clock.wall() - CATCH_UP_AFTER_MS)
       await letDispatcherCatchUp(this.runtime);
-    let seen: string | undefined;
-    while (!signal.aborted) {
-      const { subscription, lease, mayHaveMore, isLimited } = await this.#lease(id, request, tokenHash);
-      // A token that has been replaced gets nothing more.
-      if (tokenHash !== subscription.token_hash) break;
-      const items = lease ? await this.#handOut(subscription, lease, signed) : [];
-      if (items.length > 0) return { items };
-      const expiryMs = 1000 * (subscription.expires_after_seconds ?? Infinity);
-      const leftMs = Math.min(deadline - clock.monotonic(), LOOK_EVERY_MS, expiryMs / 2);
-      if (mayHaveMore) await sleep(0);
-      else if (leftMs <= 0) break;
-      else if (isLimited) await sleep(Math.min(leftMs, 1000 / (subscription.rate_per_second ?? 1)), signal);
-      else seen = await this.#watch.change(subscription.num, seen, leftMs, signal);
+    // The first wait ends after one poll, since nothing is known yet about the state in which it began.
+    const waiter: Waiter = { num: first.num, seen: undefined };
+    try {
+      while (!signal.aborted) {
+        const { subscription, lease, mayHaveMore, isLimited } = await this.#lease(
+          id,
+          request,
+          first.token_hash,
+        );
+        // A token that has been replaced gets nothing more.
+        if (subscription.token_hash !== first.token_hash) break;
+        const items = lease ? await this.#handOut(subscription, lease, request.signed ?? false) : [];
+        if (items.length > 0) return { items };
+
+        const elapsedMs = clock.monotonic() - startedAt;
+        const { expires_after_seconds: expiry, rate_per_second: rate } = subscription;
+        // Each look shows that the worker is alive.
+        const waitMs = Math.min(request.wait_seconds * 1000 - elapsedMs, ((expiry ?? Infinity) * 1000) / 2);
+        if (mayHaveMore && (waitMs > 0 || elapsedMs < READ_ON_MS)) await setImmediate();
+        else if (waitMs <= 0) break;
+        else if (isLimited) await sleep(Math.min(waitMs, 1000 / (rate ?? 1)), signal);
+        else await this.#watch.wait(waiter, waitMs, signal);
+      }
+      return { items: [] };
+    } finally {
+      this.#watch.leave(waiter);
     }
-    return { items: [] };
   }
 
   /** Acks the deliveries or, with an `error`, gives them back. A receipt whose lease is over does neither. */

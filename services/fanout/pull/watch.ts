@@ -1,35 +1,55 @@
 import sql from 'sql-template-tag';
 import { sleep } from '../../../lib/async/sleep.js';
+import { Wakeup } from '../../../lib/async/wakeup.js';
 import { clock } from '../../../lib/clock.js';
+import { getOrAdd } from '../../../lib/collections.js';
 import type { Queries } from '../../../lib/store/store.js';
 
 const POLL_MS = 50;
 
+/** One pull that waits. */
+export interface Waiter {
+  num: number;
+  /** The subscription's state before its latest look. */
+  seen: string | undefined;
+}
+
 /**
  * Tells waiting pulls when to look again. Another process queues their events and cannot tell this one, so the
- * store is polled. However many pulls wait, they share one query.
+ * store is polled. However many pulls wait, they share one query. Of those that wait for one subscription, only the
+ * first looks. When that has its answer, the next is first.
  */
 export class Watch {
+  /** By subscription, the longest waiting first. */
+  readonly #waiters = new Map<number, Map<Waiter, Wakeup>>();
   /** The subscriptions that the next poll is for, and its result. */
   #next: { nums: Set<number>; states: Promise<Map<number, string>> } | undefined;
 
   constructor(private readonly db: Queries) {}
 
-  /** Waits up to `ms` for the subscription's state to differ from `seen`. Returns the state. */
-  async change(
-    num: number,
-    seen: string | undefined,
-    ms: number,
-    signal: AbortSignal,
-  ): Promise<string | undefined> {
-    const deadline = clock.monotonic() + ms;
-    let state = seen;
-    while (state === seen && !signal.aborted && clock.monotonic() < deadline) {
+  /** Waits up to `ms` for a reason to look again. Call `leave` when the pull has ended. */
+  async wait(waiter: Waiter, ms: number, signal: AbortSignal): Promise<void> {
+    const line = getOrAdd(this.#waiters, waiter.num, () => new Map());
+    const turn = getOrAdd(line, waiter, () => new Wakeup());
+    const [first] = line.keys();
+    if (first !== waiter) return turn.wait(ms, signal);
+    const { seen } = waiter;
+    for (
+      const deadline = clock.monotonic() + ms;
+      waiter.seen === seen && !signal.aborted && clock.monotonic() < deadline;
+    ) {
       const next = (this.#next ??= this.#plan());
-      next.nums.add(num);
-      state = (await next.states).get(num) ?? 'deleted';
+      next.nums.add(waiter.num);
+      waiter.seen = (await next.states).get(waiter.num) ?? 'deleted';
     }
-    return state;
+  }
+
+  leave(waiter: Waiter): void {
+    const line = this.#waiters.get(waiter.num);
+    if (!line?.delete(waiter)) return;
+    const [next] = line.values();
+    if (next) next.notify();
+    else this.#waiters.delete(waiter.num);
   }
 
   #plan(): { nums: Set<number>; states: Promise<Map<number, string>> } {

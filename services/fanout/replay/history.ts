@@ -8,7 +8,7 @@ import { RequestError } from '../../../lib/errors.js';
 import type { Range } from '../../../lib/log/event-log.js';
 import { isEvent, type LoggedEvent } from '../../../lib/log/event.js';
 import { withoutDeletedText } from '../deletions.js';
-import { dispatched, type LogEnds } from '../dispatcher.js';
+import { dispatched, dispatcherIsBehind, type LogEnds } from '../dispatcher.js';
 import { Filter } from '../filter.js';
 import { CHUNK_BYTES, nextNumber, type Outgoing } from '../queue.js';
 import { FANOUT, IS_UNDELIVERED, type MessageRow, type ReplayRow, type SubscriptionRow } from '../tables.js';
@@ -87,8 +87,9 @@ export class History {
     };
   }
 
-  /** One event as it would be sent. Undefined if it is outside the scope. The dispatcher must have reached it. */
+  /** One event as it would be sent. Undefined if it is outside the scope. */
   async readOne({ log_partition, log_offset, id }: EventRow): Promise<Outgoing | 'withheld' | undefined> {
+    if ((await dispatched(this.runtime.store)).next(log_partition) <= log_offset) throw dispatcherIsBehind();
     const [event] = await this.#eventsOf(log_partition, [{ log_offset, event_id: id }]);
     if (!event)
       throw new RequestError('gone', 'the log no longer holds this event, or its body cannot be read');

@@ -2,6 +2,7 @@
 // and when its file changes. They are known by their names.
 import { isDeepStrictEqual } from 'node:util';
 import sql from 'sql-template-tag';
+import { retryFor } from '../../../lib/async/retry.js';
 import { supervise, type Loop } from '../../../lib/async/supervise.js';
 import { Wakeup } from '../../../lib/async/wakeup.js';
 import { ConfigError, type Config } from '../../../lib/config/config.js';
@@ -157,7 +158,8 @@ export async function followDeclared(runtime: Runtime, config: Config): Promise<
   const { store, logger } = runtime;
   const wakeup = new Wakeup();
   let { epoch } = store;
-  let toChallenge = await synchronise(runtime, config);
+  // The transaction can deadlock with a worker of another process.
+  let toChallenge = await retryFor(LOOK_EVERY_MS, () => synchronise(runtime, config));
   let isStale = false;
   const loop = supervise(logger.child({ task: PROBLEM }), async (signal) => {
     for (const id of toChallenge?.splice(0) ?? [])

@@ -10,7 +10,7 @@ export const LONGEST_EXPRESSION = 16_384;
 /** For one event. JSONata checks this between its steps, and the watchdog ends a step that takes twice as long. */
 export const TIME_LIMIT_SECONDS = 1;
 /** JSONata's depth counts every step that is under way, also the fields of an object that are made side by side. */
-const DEEPEST_STEP = 50_000;
+const DEEPEST_STEP = 20_000;
 const LONGEST_ERROR = 300;
 
 export interface Input {
@@ -49,12 +49,16 @@ export function compile(expression: string): Jsonata.Expression {
   return jsonata(expression, { timeout: TIME_LIMIT_SECONDS * 1000, stack: DEEPEST_STEP });
 }
 
+export function isTimeout(thrown: unknown): boolean {
+  return (thrown as Partial<Jsonata.JsonataError>).code === 'D1012';
+}
+
 /** JSONata throws plain objects. Its messages quote values of the body, which are left out, since reasons are logged. */
 export function describeFault(thrown: unknown, quotesBody = false): string {
   const { message, code, position, value, value2 } = thrown as Partial<Jsonata.JsonataError> &
     Record<string, unknown>;
   if (code === 'D1011') return `its steps are nested more than ${DEEPEST_STEP} deep`;
-  if (code === 'D1012') return `it ran for more than ${TIME_LIMIT_SECONDS} s`;
+  if (isTimeout(thrown)) return `it ran for more than ${TIME_LIMIT_SECONDS} s`;
   let text = message ?? describeError(thrown);
   for (const quoted of quotesBody ? [value, value2] : []) {
     const isSimple = typeof quoted === 'string' || typeof quoted === 'number';

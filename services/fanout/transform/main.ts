@@ -5,7 +5,14 @@ import { bodyFields } from '../../../lib/body-fields.js';
 import { clock } from '../../../lib/clock.js';
 import { serveParent } from '../../../lib/user-code/serve-parent.js';
 import { ACTIVITY, Progress, startWatchdog } from '../../../lib/user-code/watchdog.js';
-import { compile, describeFault, TIME_LIMIT_SECONDS, type Input, type Output } from './expression.js';
+import {
+  compile,
+  describeFault,
+  isTimeout,
+  TIME_LIMIT_SECONDS,
+  type Input,
+  type Output,
+} from './expression.js';
 
 /** A result may be this much larger than its event. */
 const GROWTH_BYTES = 1024 * 1024;
@@ -21,6 +28,7 @@ export interface TransformMethods {
 }
 
 const progress = new Progress();
+let callStart = process.cpuUsage();
 const expressions = new LRUCache<string, Jsonata.Expression>({
   max: 1000,
   memoMethod: (text) => compile(text),
@@ -37,10 +45,31 @@ function checkResult(value: unknown, depth: number): void {
   for (const each of Object.values(value)) checkResult(each, depth + 1);
 }
 
+function cpuSecondsSince(start: NodeJS.CpuUsage): number {
+  const { user, system } = process.cpuUsage(start);
+  return (user + system) / 1e6;
+}
+
+/** JSONata's timer reads the wall clock. If that has stepped, or this process was suspended, the event is tried again. */
+async function resultOf(
+  expression: Jsonata.Expression,
+  fields: unknown,
+  event: Input['event'],
+): Promise<unknown> {
+  for (;;) {
+    try {
+      return await expression.evaluate(fields, { event });
+    } catch (error) {
+      if (!isTimeout(error) || cpuSecondsSince(callStart) > TIME_LIMIT_SECONDS / 2) throw error;
+      progress.advance();
+    }
+  }
+}
+
 async function evaluate(expression: Jsonata.Expression, { event, body }: Input): Promise<string> {
   const fields = bodyFields({ headers: event.headers, body });
   if (fields === undefined) throw new Error('the body is neither JSON nor a form');
-  const result: unknown = await expression.evaluate(fields, { event });
+  const result = await resultOf(expression, fields, event);
   if (result === undefined) throw new Error('it gave no result. To leave events out, use a filter');
   checkResult(result, 0);
   const text = JSON.stringify(result);
@@ -60,6 +89,7 @@ serveParent<TransformMethods>({
     const outputs: Output[] = [];
     const deadline = clock.monotonic() + TURN_MS;
     let bytes = 0;
+    callStart = process.cpuUsage();
     for (const input of inputs) {
       progress.advance(ACTIVITY.expression);
       try {

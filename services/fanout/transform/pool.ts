@@ -95,6 +95,7 @@ export class TransformPool {
       const startedAt = clock.monotonic();
       const outputs = await process.child.client.call('run', expression, inputs).catch(describeError);
       if (this.#isClosed) throw new Unavailable('hooklog is stopping');
+      const wasSlow = habits.isSlow;
       habits.isSlow = typeof outputs === 'string' || clock.monotonic() > startedAt + SLOW_CALL_MS;
       if (typeof outputs !== 'string') {
         habits.inputs = Math.min(
@@ -105,7 +106,8 @@ export class TransformPool {
       }
       this.#end(process);
       habits.inputs = 1;
-      return inputs.length === 1 ? [{ error: outputs }] : undefined;
+      // Something else may have ended the process, so an event is not blamed for the first time that happens.
+      return inputs.length === 1 && wasSlow ? [{ error: outputs }] : undefined;
     } finally {
       process.call = undefined;
       process.idle.refresh();

@@ -2,7 +2,7 @@ import type { Runtime } from '../../../lib/consumer/consumer.js';
 import { findEvent } from '../../../lib/consumer/event-index.js';
 import { RequestError } from '../../../lib/errors.js';
 import { SKIP_REASON } from '../deletions.js';
-import { waitForDispatcher } from '../dispatcher.js';
+import { letDispatcherCatchUp } from '../dispatcher.js';
 import { contentTypeOf, forwardedHeaders } from '../queue.js';
 import { History, NO_FILTER } from '../replay/history.js';
 import { checkExpression, inputOf } from './expression.js';
@@ -25,7 +25,7 @@ export async function previewTransform(
   { source, kind, event_id, transform }: PreviewRequest,
 ): Promise<{ body: string | null; error: string | null }> {
   await checkExpression(transform);
-  await waitForDispatcher(runtime);
+  await letDispatcherCatchUp(runtime);
   const indexed = await findEvent(runtime.store, source, event_id);
   const scope = { since: null, until: null, events: null, only_failed: 0 };
   const event =
