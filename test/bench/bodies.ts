@@ -47,6 +47,8 @@ export interface Uploads {
   parts?: number;
   /** All but one upload in fifty are ready with their last part, and so are announced. Otherwise all stay pending. */
   settling?: boolean;
+  /** Each event goes at random to one of this many groups, and so to one of as many keys. */
+  groups?: number;
 }
 
 /**
@@ -55,7 +57,7 @@ export interface Uploads {
  */
 export function* noteEvents(
   bytes: number,
-  { seed = 'hooklog', parts = 77, settling = false }: Uploads = {},
+  { seed = 'hooklog', parts = 77, settling = false, groups }: Uploads = {},
 ): Generator<BenchEvent, never> {
   const hash = (text: string) => createHash('md5').update(`${seed}/${bytes}/${text}`).digest('hex');
   let state = parseInt(hash('text').slice(0, 7), 16) + 1;
@@ -79,7 +81,7 @@ export function* noteEvents(
       const { body } = created(
         {
           id,
-          group_id: group,
+          group_id: groups ? hash(`group ${random(groups)}`) : group,
           title: `${name} (${part}/${parts})`,
           summary,
           status,

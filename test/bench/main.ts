@@ -15,6 +15,7 @@ const SUITES: Record<string, () => Promise<{ default: Suite }>> = {
   rebuild: () => import('./suites/rebuild.js'),
   projection: () => import('./suites/projection.js'),
   fanout: () => import('./suites/fanout.js'),
+  consumers: () => import('./suites/consumers.js'),
   growth: () => import('./suites/growth.js'),
   history: () => import('./suites/history.js'),
   transfer: () => import('./suites/transfer.js'),

@@ -1,4 +1,4 @@
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import type { Figures } from './suite.js';
 
 export const RATE = 'events/s';
@@ -64,6 +64,8 @@ function summarise(samples: Figures[]): Figures {
 export interface Watched {
   /** The contender's own processes. */
   pids: number[];
+  /** Also counts the processes that they start, such as those of transforms. */
+  withChildren?: boolean;
   /** Processes whose CPU is reported apart, by name: the broker, say. */
   others?: Record<string, number | undefined>;
 }
@@ -71,36 +73,45 @@ export interface Watched {
 /** Times `work`, which handles so many events, and reads what it cost from the processes. */
 export async function measure(
   events: number,
-  { pids, others = {} }: Watched,
+  { pids, withChildren, others = {} }: Watched,
   work: () => Promise<Figures | void>,
 ): Promise<Figures> {
   const watched = [
     { column: CPU, pids },
     ...Object.entries(others).map(([name, pid]) => ({ column: `${name} ${CPU}`, pids: pid ? [pid] : [] })),
   ];
-  const before = watched.map(({ pids }) => cpuMicroseconds(pids));
+  const cpuOf = withChildren ? cpuWithChildren : cpuMicroseconds;
+  const before = watched.map(({ pids }) => cpuOf(pids));
   const start = performance.now();
   const extra = await work();
   const figures: Figures = { [RATE]: (1000 * events) / (performance.now() - start), ...extra };
   for (const [index, { column, pids }] of watched.entries()) {
-    const after = cpuMicroseconds(pids);
+    const after = cpuOf(pids);
     figures[column] = after === undefined ? undefined : (after - before[index]!) / events;
   }
-  return { ...figures, [PEAK_RSS]: peakRssMegabytes(pids) };
+  const children = withChildren ? pids.flatMap(childrenOf) : [];
+  return { ...figures, [PEAK_RSS]: peakRssMegabytes([...pids, ...children]) };
 }
 
 /** Linux reports CPU time in hundredths of a second, whatever its own tick. */
 const MICROSECONDS_A_TICK = 10_000;
 
+/** From /proc/<pid>/stat: the user and system time of a process, or of its children that have ended. */
+function cpuIn(stat: string, whose: 'own' | 'ended children'): number {
+  const fields = stat.slice(stat.lastIndexOf(')') + 2).split(' ');
+  const [user, system] = fields.slice(whose === 'own' ? 11 : 13);
+  return (Number(user) + Number(system)) * MICROSECONDS_A_TICK;
+}
+
 /** User and system time of all the processes' threads. Unknown outside Linux. */
 export function cpuMicroseconds(pids: number[]): number | undefined {
-  return sumOver(pids, 'stat', (text) => {
-    const [user, system] = text
-      .slice(text.lastIndexOf(')') + 2)
-      .split(' ')
-      .slice(11);
-    return (Number(user) + Number(system)) * MICROSECONDS_A_TICK;
-  });
+  return sumOver(pids, 'stat', (stat) => cpuIn(stat, 'own'));
+}
+
+/** The same, with the time of their children, whether those still run or have ended. */
+function cpuWithChildren(pids: number[]): number | undefined {
+  const all = [...pids, ...pids.flatMap(childrenOf)];
+  return sumOver(all, 'stat', (stat) => cpuIn(stat, 'own') + cpuIn(stat, 'ended children'));
 }
 
 /** How long a virtual machine's cores have been kept waiting by its host, together. Unknown outside Linux. */
@@ -114,10 +125,13 @@ export function peakRssMegabytes(pids: number[]): number | undefined {
   return sumOver(pids, 'status', (text) => (Number(/VmHWM:\s*(\d+)/.exec(text)![1]) * 1024) / 1e6);
 }
 
-/** The processes that a process has started. Unknown outside Linux. */
+/** The processes that any thread of a process has started. Unknown outside Linux. */
 export function childrenOf(pid: number): number[] {
-  const file = `/proc/${pid}/task/${pid}/children`;
-  return existsSync(file) ? (readFileSync(file, 'utf8').match(/\d+/g) ?? []).map(Number) : [];
+  const threads = `/proc/${pid}/task`;
+  return (existsSync(threads) ? readdirSync(threads) : [])
+    .map((thread) => `${threads}/${thread}/children`)
+    .flatMap((file) => (existsSync(file) ? (readFileSync(file, 'utf8').match(/\d+/g) ?? []) : []))
+    .map(Number);
 }
 
 function sumOver(pids: number[], file: string, parse: (text: string) => number): number | undefined {

@@ -1,28 +1,17 @@
 import { createHmac, randomBytes } from 'node:crypto';
-import { join } from 'node:path';
 import { Pool, request } from 'undici';
-import type { DeliveryView, Subscription } from '../../../services/fanout/index.js';
-import { ROOT } from '../../infra/build.js';
-import { freePort, startChild } from '../../infra/child.js';
-import type { Api } from '../../support/api.js';
-import { Deployment } from '../../support/deployment.js';
-import { ALLOW_LOOPBACK } from '../../support/subscriber.js';
 import { waitFor } from '../../support/wait.js';
 import { BODY_SIZES, noteEvents, SIZES, take, type BenchEvent, type Size } from '../bodies.js';
+import { Gateway } from '../gateway.js';
 import { latencyFigures, sendLoad, serialise, signedRequests } from '../load.js';
 import { compare, measure, RATE, type Watched } from '../measure.js';
+import { startSink, type Sink } from '../sink.js';
 import { withCleanUp, type BenchServers, type Context, type Defer, type Peer, type Table } from '../suite.js';
 
 const SUBSCRIBERS = 10;
 const IN_FLIGHT = 32;
 const EVENTS_A_ROUND = { '300 B': 5000, '1 KB': 10_000, '8 KB': 3000, '256 KB': 200 };
 const BARE = 'bare signed undici loop';
-
-interface Sink {
-  origin: string;
-  /** Resolves once it has had so many requests, with the times at which the timed ones came. */
-  received(count: number): Promise<Record<string, number>>;
-}
 
 interface Contender extends Watched {
   name: string;
@@ -38,20 +27,6 @@ interface Rig {
   context: Context;
   defer: Defer;
   sink: Sink;
-}
-
-async function startSink(defer: Defer, port: number): Promise<Sink> {
-  const origin = `http://127.0.0.1:${port}`;
-  const env = { ...process.env, PORT: String(port) };
-  const child = startChild(process.execPath, [join(ROOT, 'test/bench/subscriber.js')], { env });
-  defer(() => child.end('SIGKILL'));
-  async function received(expected: number): Promise<Record<string, number>> {
-    const { count, times }: any = await (await request(`${origin}/await?${expected}`)).body.json();
-    if (count !== expected) throw new Error(`The subscribers got ${count} requests, not ${expected}`);
-    return times;
-  }
-  await child.until('the subscribers to listen', async () => Boolean(await received(0)));
-  return { origin, received };
 }
 
 /** Signs and posts with hooklog's concurrency, from memory, and records nothing. */
@@ -117,49 +92,26 @@ async function outpost({ context, sink }: Rig, { name, url, pid }: Peer): Promis
 }
 
 async function hooklog(
-  { context: { secret }, defer, sink }: Rig,
+  { context, defer, sink }: Rig,
   servers: BenchServers | undefined,
   note = '',
   bin?: string,
 ) {
-  const env = { ...ALLOW_LOOPBACK, HOOKLOG_SOURCE_NOTES_SECRET: secret };
-  const deployment = new Deployment({ servers, sources: { notes: 'notes' }, env, bin });
-  defer(() => deployment.close());
-  const instance = await deployment.start(['ingest', 'api', 'fanout']);
-  const api: Api = deployment.api();
-  const url = new URL('/webhooks/notes', instance.ingestUrl);
+  const gateway = await Gateway.start({ secret: context.secret, defer, servers, bin });
   const paths: string[] = [];
-  const subscribe = async (path: string, fields = {}) =>
-    `/subscriptions/${(await api.post<Subscription>('/subscriptions', { name: 'bench', source: 'notes', url: sink.origin + path, ...fields })).id}`;
-  const backlogOf = async (path: string) => (await api.get<Subscription>(path)).backlog;
-  const recorded = async () => {
-    for (const path of paths)
-      await waitFor('the results', async () => (await backlogOf(path)) === 0, { intervalMs: 10 });
-  };
+  const subscribe = (path: string) => gateway.subscribe({ url: sink.origin + path });
   return {
     name: `hooklog, ${servers ? 'Kafka' : 'embedded'}${note}`,
-    pids: [instance.pid!],
+    pids: [gateway.pid],
     others: { broker: servers?.brokerPid },
-    url,
+    url: gateway.url,
     subscribe,
-    backlogOf,
-    load(events: BenchEvent[]) {
-      const requests = signedRequests(url, secret, events);
-      return () => sendLoad(url, requests);
-    },
+    backlogOf: (path: string) => gateway.backlogOf(path),
+    load: (events: BenchEvent[]) => gateway.load(events),
     async addSubscribers(count: number, path = '/hook') {
       while (paths.length < count) paths.push(await subscribe(path));
     },
-    async check(events: number) {
-      await recorded();
-      for (const path of paths) {
-        const log = await api.list<DeliveryView>(`${path}/deliveries`);
-        const good = log.filter(
-          ({ attempts }) => attempts.length === 1 && attempts[0]!.response_status === 204,
-        );
-        if (good.length !== events) throw new Error(`${good.length} of ${events} attempts are recorded`);
-      }
-    },
+    check: (events: number) => gateway.checkRecorded(paths, events),
   };
 }
 
@@ -217,7 +169,7 @@ export async function fanoutBesideBaseline(
   servers: BenchServers | undefined,
   defer: Defer,
 ): Promise<Table['rows']> {
-  const rig = { context, defer, sink: await startSink(defer, await freePort()) };
+  const rig = { context, defer, sink: await startSink(defer) };
   const builds = [await hooklog(rig, servers), await hooklog(rig, servers, ', baseline', context.baseline)];
   for (const each of builds) await each.addSubscribers(SUBSCRIBERS);
   return race(rig, builds, SUBSCRIBERS);
@@ -282,7 +234,7 @@ export default async function* fanout(context: Context): AsyncIterable<Table> {
       if (!context.wants(title)) continue;
       const servers = backend === 'Kafka' ? await context.servers() : undefined;
       const table = await withCleanUp(async (defer) => {
-        const sink = await startSink(defer, await freePort());
+        const sink = await startSink(defer);
         return runCase({ context, defer, sink }, servers);
       });
       yield { title, ...table };
