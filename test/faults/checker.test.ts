@@ -6,6 +6,7 @@ import { compareCounts, type CountRow } from './check/counts.js';
 import { Recovery } from './check/evidence.js';
 import type { Logged } from './check/log.js';
 import { checkAnnouncements } from './check/models.js';
+import { checkOrder, type Arrival, type OrderFaults } from './check/order.js';
 import { checkReceipts } from './check/receipts.js';
 import { CaughtUpCheck, StallCheck } from './check/status.js';
 import { WallClock } from './clock.js';
@@ -36,7 +37,7 @@ describe('the check of deliveries', () => {
 
   function logged(event: Webhook, source: string, type: string, creates?: number): [string, Logged] {
     const body = bytesOf(event);
-    return [event.id, { source, type, creates, body, crc: crc32(body), dueAt: 0 }];
+    return [event.id, { source, type, creates, body, crc: crc32(body), key: event.id, dueAt: 0 }];
   }
   const log = {
     deletedNotes: new Set([2]),
@@ -106,6 +107,99 @@ describe('the check of deliveries', () => {
     expect(await withTitles('Report (1/2)', '(2/2)')).toEqual([]);
     expect(await withTitles('(1/2)', '(2/2)')).toEqual(['a subscriber got other bytes']);
     expect(await withTitles('Report (1/2)', '')).toEqual(['a subscriber got other bytes']);
+  });
+});
+
+describe('the check of order', () => {
+  const EARLY = 'an event arrived before an earlier one of its key was accepted';
+  const OPEN = 'two events of a key were open at once';
+  const AGAIN = 'an event arrived again after a later one of its key';
+
+  const event = (key: string, partition: number | undefined, type = 'wanted') => ({
+    source: 'notes',
+    type,
+    key,
+    partition,
+  });
+  const events = new Map([
+    ['a1', event('a', 0)],
+    ['b1', event('b', 0)],
+    ['unwanted', event('a', 0, 'other')],
+    ['a2', event('a', 0)],
+    ['a3', event('a', 0)],
+    ['moved', event('a', 1)],
+    ['in both', event('a', undefined)],
+  ]);
+
+  /** A request that is open for a tenth of a second. */
+  function request(id: string, second: number, outcome: Arrival['outcome'] = 'accepted'): Arrival {
+    return { id, at: 1000 * second, endedAt: 1000 * second + 100, outcome };
+  }
+
+  function found(arrivals: Arrival[], faults: Partial<OrderFaults> = {}): string[] {
+    const findings = new Findings();
+    const subscriber = {
+      name: 'ordered',
+      source: 'notes',
+      wants: (type: string) => type === 'wanted',
+      arrivals,
+    };
+    checkOrder({ findings, lostWrites: [], thaws: [], ...faults }, events, subscriber);
+    return kindsIn(findings);
+  }
+  const inOrder = [request('a1', 1), request('a2', 2), request('a3', 3)];
+
+  it('passes retries, a repeat of the latest event, and other keys in between', () => {
+    const retried = [request('a1', 1, 'refused'), request('b1', 1), request('a1', 2), request('a1', 3)];
+    expect(found([...retried, request('a2', 4)])).toEqual([]);
+  });
+
+  it('finds an event that passes one which has not come, was not accepted, or is still open', () => {
+    expect(found([request('a2', 1), request('a1', 2)])).toEqual([EARLY]);
+    expect(found([request('a1', 1, 'refused'), request('a2', 2)])).toEqual([EARLY]);
+    expect(found([request('a1', 1, 'abandoned'), request('a2', 2)])).toEqual([EARLY]);
+    expect(found([request('a1', 1), request('a2', 1.05)])).toEqual([EARLY, OPEN]);
+  });
+
+  it('lets no fault excuse that', () => {
+    const faults = { thaws: [2000], lostWrites: [{ from: 0, to: 1500 }] };
+    expect(found([request('a1', 1), request('a3', 2, 'abandoned'), request('a3', 3)], faults)).toEqual([
+      EARLY,
+    ]);
+  });
+
+  it('finds a duplicate beside an open request, and one after a later event', () => {
+    expect(found([request('a1', 1), request('a1', 1.05)])).toEqual([OPEN]);
+    expect(found([request('a1', 1), request('a1', 2), request('a2', 2.05)])).toEqual([OPEN]);
+    expect(found([request('a1', 1), request('a2', 2, 'refused'), request('a1', 3)])).toEqual([AGAIN]);
+  });
+
+  it('knows no order across partitions, but still wants one request at a time', () => {
+    expect(found([request('in both', 0), request('moved', 0.5), ...inOrder])).toEqual([]);
+    expect(found([request('moved', 0.95), ...inOrder])).toEqual([OPEN]);
+  });
+
+  it('excuses a duplicate that its sender has given up on', () => {
+    expect(found([...inOrder, request('a1', 3.05, 'abandoned')])).toEqual([]);
+  });
+
+  it('excuses one duplicate of a key, just after a worker has woken', () => {
+    const faults = { thaws: [20_000] };
+    expect(found([...inOrder, request('a1', 21)], faults)).toEqual([]);
+    expect(found([request('a1', 1), request('a1', 21), request('a2', 21.05)], faults)).toEqual([]);
+    expect(found([...inOrder, request('a1', 21), request('a2', 22)], faults)).toEqual([AGAIN]);
+    expect(found([...inOrder, request('a1', 19)], faults)).toEqual([AGAIN]);
+    expect(found([...inOrder, request('a1', 24)], faults)).toEqual([AGAIN]);
+  });
+
+  it('lets a store that has gone back repeat what it has lost, once and in order', () => {
+    const after = (...more: Arrival[]) =>
+      found([...inOrder, ...more], { lostWrites: [{ from: 2500, to: 5000 }] });
+    expect(after(request('a2', 6), request('a3', 7))).toEqual([]);
+    expect(after(request('a1', 6))).toEqual([AGAIN]);
+    expect(after(request('a2', 4))).toEqual([AGAIN]);
+    expect(after(request('a2', 6, 'refused'), request('a3', 7))).toEqual([EARLY]);
+    expect(after(request('a2', 6), request('a3', 7), request('a2', 8))).toEqual([AGAIN]);
   });
 });
 

@@ -5,7 +5,7 @@ import type { Node } from './node.js';
 import type { Provider } from './provider.js';
 import type { Random } from './random.js';
 import { apiOf, PROJECTIONS, runnable, type Rig } from './rig.js';
-import type { Subscriber } from './subscriber.js';
+import type { Subscriber } from './subscribers/subscriber.js';
 import type { Timeline } from './timeline.js';
 
 export interface Scene {

@@ -20,6 +20,7 @@ async function expectToHold(options: RunOptions): Promise<void> {
   expect(result.provider.acknowledged).toBeGreaterThanOrEqual(options.events);
   expect(result.totals["events that the user's projection counted"]).toBe(result.provider.acknowledged);
   expect(result.totals.announcements).toBeGreaterThan(0);
+  expect(result.totals['ordered events that followed another of their key']).toBeGreaterThan(0);
 }
 
 async function findingsOf(options: Pick<RunOptions, 'mutation' | 'only'>): Promise<string[]> {
@@ -47,14 +48,18 @@ describe.skipIf(lacks('prlimit'))('embedded', { timeout }, () => {
     }));
 
   it('is caught answering before the append', async () => {
-    const findings = await findingsOf({ mutation: 'answer-before-append', only: 'then kill' });
+    const findings = await findingsOf({ mutation: ['answer-before-append'], only: 'then kill' });
     expect(findings).toContain('an acknowledged event is not in the log');
   });
 
-  it('is caught moving a checkpoint without its condition', async () => {
-    const findings = await findingsOf({ mutation: 'unconditional-checkpoint', only: 'second process' });
+  it('is caught moving a checkpoint without its condition, and ignoring the order of a key', async () => {
+    const findings = await findingsOf({
+      mutation: ['unconditional-checkpoint', 'ignore-order'],
+      only: 'second process',
+    });
     expect(findings).toContain('the sink has an event twice');
     expect(findings).toContain('an event was queued twice for a subscriber');
+    expect(findings).toContain('an event arrived before an earlier one of its key was accepted');
   });
 });
 

@@ -54,7 +54,7 @@ const {
   .option('--only <pattern>', 'only the kinds of fault whose names match')
   .option('--packed', 'four processes on the cluster, rather than one for each copy of a service')
   .addOption(
-    new Option('--mutation <name>', 'break a copy of hooklog on purpose').choices(Object.keys(MUTATIONS)),
+    new Option('--mutation <name...>', 'break a copy of hooklog on purpose').choices(Object.keys(MUTATIONS)),
   )
   .option('--bin <path>', 'test another build: its dist/services/cli/main.js', (path) => resolve(path))
   .option('--no-build', 'use dist/ as it is')

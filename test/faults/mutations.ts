@@ -13,12 +13,19 @@ export const MUTATIONS = {
     from: /target\.progress\.continuesWith\(slice\)/g,
     to: 'true',
   },
+  'ignore-order': {
+    file: 'dist/services/fanout/key-queues.js',
+    from: /!ordered \|\|/g,
+    to: 'true ||',
+  },
 };
 
 export type Mutation = keyof typeof MUTATIONS;
 
 /** Patches a temporary copy of a build. The caller removes `folder`. */
-export async function mutate(bin: string, mutation: Mutation): Promise<BuildCopy> {
-  const { file, from, to } = MUTATIONS[mutation];
-  return copyBuild(bin, (folder) => replaceOnce([join(folder, file)], from, () => to));
+export async function mutate(bin: string, mutations: Mutation[]): Promise<BuildCopy> {
+  return copyBuild(bin, async (folder) => {
+    for (const { file, from, to } of mutations.map((name) => MUTATIONS[name]))
+      await replaceOnce([join(folder, file)], from, () => to);
+  });
 }

@@ -7,11 +7,16 @@ import type { Findings } from './findings.js';
 const RESTART_MS = 1000;
 const GIVE_UP_MS = 120_000;
 const AIM_MS = 1500;
+/** Fan-out stops sending this long before its lease ends, so a shorter freeze cannot leave it with a stale request. */
+const LONG_FREEZE_MS = 2000;
 
 /** One hooklog process, with what systemd or Kubernetes would do for it. */
 export class Node {
   /** Whether it has started and has not been told to end. */
   up = false;
+  /** When it woke from each long freeze. */
+  readonly thaws: number[] = [];
+  private frozenAt = Infinity;
   private frozenChildren: number[] = [];
 
   constructor(
@@ -38,6 +43,7 @@ export class Node {
   /** Also freezes its children, in which users' projections run. */
   freeze(): void {
     const { pid } = this.instance;
+    this.frozenAt = Date.now();
     this.instance.freeze();
     this.frozenChildren =
       readFileSync(`/proc/${pid}/task/${pid}/children`, 'utf8').match(/\d+/g)?.map(Number) ?? [];
@@ -45,6 +51,8 @@ export class Node {
   }
 
   thaw(): void {
+    if (this.up && Date.now() >= this.frozenAt + LONG_FREEZE_MS) this.thaws.push(Date.now());
+    this.frozenAt = Infinity;
     for (const child of this.frozenChildren.splice(0)) process.kill(child, 'SIGCONT');
     this.instance.thaw();
   }

@@ -1,11 +1,13 @@
 import { rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { setTimeout as delay } from 'node:timers/promises';
 import { HOOKLOG } from '../infra/build.js';
 import { waitFor } from '../support/wait.js';
 import { Recovery, type Evidence, type Slowest } from './check/evidence.js';
 import { checkCounts } from './check/counts.js';
-import { checkLog } from './check/log.js';
+import { checkLog, type LogContents } from './check/log.js';
 import { checkModels } from './check/models.js';
+import { checkOrder } from './check/order.js';
 import { checkParquet } from './check/parquet.js';
 import { checkDeliveries } from './check/receipts.js';
 import { startCluster } from './cluster.js';
@@ -16,7 +18,8 @@ import { Provider } from './provider.js';
 import { Random } from './random.js';
 import { apiOf, CONSUMERS, runnable, type Rig, type RigOptions } from './rig.js';
 import { Injector, plan } from './schedule.js';
-import { newSubscribers } from './subscriber.js';
+import { hasEveryKind, newSubscribers } from './subscribers/index.js';
+import { OrderedSubscriber } from './subscribers/ordered.js';
 import { Timeline } from './timeline.js';
 import { hasUserProjections } from './user-project.js';
 import { Watch } from './watch.js';
@@ -28,6 +31,8 @@ const PROGRESS_MS = 10_000;
 const LAG_SECONDS = 15;
 /** The longest time without a 2xx, once the faults are over. */
 const STUCK_MS = 90_000;
+/** A subscriber with a backfill subscribes after this share of the run's time, or after this long if that is sooner. */
+const BEFORE_BACKFILL = { share: 1 / 5, ms: 5000 };
 
 export interface RunOptions {
   backend: keyof typeof BACKENDS;
@@ -39,7 +44,7 @@ export interface RunOptions {
   /** Only the kinds of fault whose names match. */
   only?: string;
   packed?: boolean;
-  mutation?: Mutation;
+  mutation?: Mutation[];
   /** The entry file of another build than this checkout's. */
   bin?: string;
 }
@@ -48,7 +53,7 @@ export interface Result {
   options: RunOptions;
   seconds: number;
   faults: Record<string, number>;
-  /** Kinds of fault that this machine cannot inject, each with what it lacks. */
+  /** Kinds of fault or of subscriber that cannot run here, each with what it lacks. */
   skipped: string[];
   seen: Record<string, number>;
   provider: Provider['figures'];
@@ -62,6 +67,7 @@ export interface Result {
 async function settle({ rig, provider, subscribers }: Evidence): Promise<void> {
   const api = apiOf(rig);
   const patient = { intervalMs: 250 };
+  for (const subscriber of subscribers) subscriber.reliable = true;
   await provider.finish();
   await api.caughtUp(patient);
   const isDelivered = async () =>
@@ -69,6 +75,22 @@ async function settle({ rig, provider, subscribers }: Evidence): Promise<void> {
   await waitFor('the last deliveries', isDelivered, patient);
   const isRebuilt = async () => (await api.status()).consumers.every(({ rebuild }) => !rebuild);
   await waitFor('the rebuilds', isRebuilt, { ...patient, timeoutMs: 300_000 });
+}
+
+const sum = (counts: number[]): number => counts.reduce((a, b) => a + b, 0);
+
+function checkOrders({ rig, subscribers, timeline, findings }: Evidence, log: LogContents): Result['totals'] {
+  const thaws = rig.nodes.filter(({ instance }) => instance.runs('fanout')).flatMap((node) => node.thaws);
+  const figures = subscribers
+    .filter((subscriber) => subscriber instanceof OrderedSubscriber)
+    .map((subscriber) =>
+      checkOrder({ findings, thaws, lostWrites: timeline.lostWrites }, log.events, subscriber),
+    );
+  return {
+    'ordered events that followed another of their key': sum(figures.map(({ followers }) => followers)),
+    'ordered requests excused as late duplicates': sum(figures.map(({ late }) => late)),
+    'keys repeated after the store went back': sum(figures.map(({ rewinds }) => rewinds)),
+  };
 }
 
 async function check(evidence: Evidence): Promise<Result['totals']> {
@@ -90,7 +112,9 @@ async function check(evidence: Evidence): Promise<Result['totals']> {
       async () => (counted = await checkCounts(evidence, 1)),
     );
   }
-  const sum = (counts: number[]) => counts.reduce((a, b) => a + b, 0);
+  const mishaps: Result['totals'] = {};
+  for (const [what, count] of subscribers.flatMap((each) => Object.entries(each.mishaps)))
+    mishaps[what] = (mishaps[what] ?? 0) + count;
   return {
     'records in the log': log.records,
     "events that the user's projection counted": counted,
@@ -99,6 +123,8 @@ async function check(evidence: Evidence): Promise<Result['totals']> {
     'deliveries skipped for deleted text': withheld,
     'claims of caught_up checked': watch.caughtUpClaims.length,
     'deliveries repeated': sum(subscribers.map(({ repeats }) => repeats)),
+    ...mishaps,
+    ...checkOrders(evidence, log),
     "the machine's highest load average": Math.round(watch.highestLoad),
   };
 }
@@ -137,10 +163,12 @@ async function exercise(options: RunOptions, rigOptions: RigOptions, { progress,
       consumers.some((each) => each.name === name && each.state === 'running'),
     );
   });
-  const subscribers = newSubscribers(findings);
+  if (!hasEveryKind(rig.bin))
+    skipped.push('ordered, pull and batched subscribers, which need a release that has them');
+  const subscribers = newSubscribers(rig.bin, findings);
   for (const subscriber of subscribers) {
     defer(() => subscriber.close());
-    await subscriber.subscribe(apiOf(rig));
+    if (!subscriber.terms.backfills) await subscriber.subscribe(apiOf(rig));
   }
 
   const watch = new Watch({ rig, subscribers, timeline, findings });
@@ -154,7 +182,7 @@ async function exercise(options: RunOptions, rigOptions: RigOptions, { progress,
     holdBack: () => watch.behind > rate * LAG_SECONDS,
   });
   defer(() => provider.close());
-  for (const subscriber of subscribers) subscriber.sentCrc = (id) => provider.events.get(id)?.crc;
+  for (const subscriber of subscribers) subscriber.sent = (id) => provider.events.get(id);
   const { figures } = provider;
   const note = (line: string) => void journal.push(`${new Date().toISOString()} ${line}`);
   const injector = new Injector({ rig, subscribers, provider, timeline, findings }, note);
@@ -166,7 +194,12 @@ async function exercise(options: RunOptions, rigOptions: RigOptions, { progress,
   }, PROGRESS_MS);
   defer(() => clearInterval(reporting));
 
-  await injector.carryOut(plan(kinds, options.faults, new Random(seed)), (1000 * options.events) / rate);
+  const spanMs = (1000 * options.events) / rate;
+  const historyMs = Math.min(spanMs * BEFORE_BACKFILL.share, BEFORE_BACKFILL.ms);
+  await delay(historyMs);
+  for (const subscriber of subscribers)
+    if (subscriber.terms.backfills) await subscriber.subscribe(apiOf(rig));
+  await injector.carryOut(plan(kinds, options.faults, new Random(seed)), spanMs - historyMs);
   await findings.attempt('ingest is stuck', async () => {
     while (figures.acknowledged < options.events) {
       const before = figures.acknowledged;
@@ -180,6 +213,7 @@ async function exercise(options: RunOptions, rigOptions: RigOptions, { progress,
   await findings.attempt('the log could not be read', async () => {
     totals = await check({ seed, rig, provider, subscribers, watch, timeline, findings, recovery });
   });
+  for (const subscriber of subscribers) subscriber.close();
   await Promise.all(rig.nodes.filter(({ up }) => up).map((node) => node.stop(findings)));
 
   const failed = Object.keys(findings.byKind).length > 0;

@@ -11,7 +11,7 @@ import type { ClusterServers } from './cluster.js';
 import { lasting, type Fault, type Scene } from './fault.js';
 import type { Node } from './node.js';
 import { SERVICES } from './rig.js';
-import type { Subscriber } from './subscriber.js';
+import type { Subscriber } from './subscribers/subscriber.js';
 
 /** The store loses its record of at least this many deliveries to each subscriber. */
 const LOST_DELIVERIES = 20;

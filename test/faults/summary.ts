@@ -10,7 +10,9 @@ function section(title: string, rows: [string, string | number][]): string[] {
 
 function commandFor({ packed, ...options }: RunOptions): string {
   const flags = Object.entries(options).filter(([, value]) => value !== undefined);
-  const quoted = flags.map(([name, value]) => `--${name} ${name === 'only' ? `'${value}'` : value}`);
+  const quoted = flags.map(
+    ([name, value]) => `--${name} ${name === 'only' ? `'${value}'` : [value].flat().join(' ')}`,
+  );
   return ['npm run faults --', ...quoted, ...(packed ? ['--packed'] : [])].join(' ');
 }
 

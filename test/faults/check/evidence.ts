@@ -1,7 +1,7 @@
 import type { Findings } from '../findings.js';
 import type { Provider } from '../provider.js';
 import type { Rig } from '../rig.js';
-import type { Subscriber } from '../subscriber.js';
+import type { Subscriber } from '../subscribers/subscriber.js';
 import type { Timeline } from '../timeline.js';
 import type { Watch } from '../watch.js';
 

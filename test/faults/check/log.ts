@@ -8,6 +8,9 @@ export interface Logged {
   source: string;
   type: string;
   crc: number;
+  key: string;
+  /** Undefined if it has copies in several partitions, and so has no one place in the log's order. */
+  partition?: number;
   /** When it was acknowledged, or for an announcement, made. */
   dueAt: number;
   /** The note whose text it holds, if it is a `note.created`. */
@@ -20,7 +23,7 @@ export type Announced = Pick<Announcement['data'], 'state' | 'ready' | 'revision
 
 export interface LogContents {
   records: number;
-  /** Each event once, by id. */
+  /** Each event once, by id. Those of one partition are in its order. */
   events: Map<string, Logged>;
   /** Each announcement once, by group. */
   announcements: Map<string, Announced[]>;
@@ -42,7 +45,7 @@ export async function checkLog(evidence: Evidence): Promise<LogContents> {
     time: recovery.meter(name, [name, 'log', 'store']),
   }));
 
-  await scanLog(rig.deployment, ({ partition, offset, value }) => {
+  await scanLog(rig.deployment, ({ partition, offset, key, value }) => {
     const { source, id, type, via, body, received_at } = decodeRecord(value);
     const crc = crc32(body);
     const sent = provider.events.get(id);
@@ -50,14 +53,16 @@ export async function checkLog(evidence: Evidence): Promise<LogContents> {
     if (via !== 'derived' && (sent?.source !== source || sent.crc !== crc || sent.type !== type)) {
       findings.add('the log has a record that was never sent', `${id} at ${partition}:${offset}`);
     }
-    const isFirstCopy = !log.events.has(id);
+    const firstCopy = log.events.get(id);
+    const isFirstCopy = !firstCopy;
+    if (firstCopy && firstCopy.partition !== partition) firstCopy.partition = undefined;
     caughtUp.see({ id, partition, offset, isFirstCopy }, sent?.acknowledgedAt);
     if (!isFirstCopy) return;
     // No record is handled before it is received, which tells apart two times that a stepped clock showed alike.
     const receivedAt = rig.clock.trueTime(received_at, watch.passedAt('fanout', partition, offset));
     // A copy that ingest took later than the first 2xx was due no sooner than that.
     const dueAt = Math.max(sent?.acknowledgedAt ?? 0, receivedAt);
-    const logged: Logged = { source, type, crc, dueAt: sent?.acknowledgedAt ?? receivedAt };
+    const logged: Logged = { source, type, crc, key, partition, dueAt: sent?.acknowledgedAt ?? receivedAt };
     log.events.set(id, logged);
     if (subscribers.some(({ receipts }) => receipts.get(id)?.otherBody)) logged.body = Buffer.from(body);
     if (type === 'note.created') logged.creates = JSON.parse(body.toString()).data.id;

@@ -2,7 +2,8 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Api, Page } from '../../support/api.js';
 import type { Item } from '../../support/events.js';
 import { apiOf } from '../rig.js';
-import type { Subscriber } from '../subscriber.js';
+import { PullingSubscriber } from '../subscribers/pulling.js';
+import type { Subscriber } from '../subscribers/subscriber.js';
 import type { Evidence } from './evidence.js';
 import type { LogContents, Logged } from './log.js';
 import { listed } from './served.js';
@@ -53,7 +54,10 @@ export async function checkReceipts(
 ): Promise<void> {
   const { name, source, wants, receipts } = subscriber;
   const parts = ['fanout', 'subscribers', 'log', 'store'];
-  const timeEvent = recovery.meter('deliveries', parts);
+  const timeEvent =
+    subscriber instanceof PullingSubscriber
+      ? recovery.meter('pulls', ['api', ...parts])
+      : recovery.meter('deliveries', parts);
   const timeAnnouncement = recovery.meter('announcements', ['readiness', ...parts]);
   const add = (kind: string, id: string) => findings.add(kind, `${name}: ${id}`);
   const misrouted = "an event went to another source's subscriber";

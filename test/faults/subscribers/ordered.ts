@@ -1,0 +1,35 @@
+import type { ServerResponse } from 'node:http';
+import { crc32 } from 'node:zlib';
+import type { Arrival } from '../check/order.js';
+import { HttpSubscriber, type Request } from './http.js';
+
+/** Each request stays open for this long, so that a second one of its key would be seen beside it. */
+const HANDLING_MS = 10;
+const REFUSES_ONE_IN = 8;
+
+/** Notes every request, for the check of order. It refuses some events for a while, so that their keys block. */
+export class OrderedSubscriber extends HttpSubscriber {
+  readonly arrivals: Arrival[] = [];
+  protected override readonly settings = { ordered: true };
+
+  protected override answer(request: Request, response: ServerResponse): void {
+    const arrival: Arrival = { id: request.id, at: Date.now(), endedAt: Infinity, outcome: 'refused' };
+    this.arrivals.push(arrival);
+    const { socket } = response;
+    setTimeout(() => {
+      arrival.endedAt = Date.now();
+      if (this.failing) {
+        response.statusCode = 503;
+      } else if (!socket?.writable) {
+        arrival.outcome = 'abandoned';
+      } else if (crc32(request.id) % REFUSES_ONE_IN === 0 && this.mayFailOnPurpose(request.id)) {
+        this.countMishap('requests refused by an ordered subscriber');
+        response.statusCode = 500;
+      } else {
+        arrival.outcome = 'accepted';
+        this.take(request);
+      }
+      response.end();
+    }, HANDLING_MS);
+  }
+}
