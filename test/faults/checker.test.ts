@@ -62,7 +62,7 @@ describe('the check of deliveries', () => {
     await checkReceipts(
       { findings, recovery: new Recovery(new Timeline(), findings) },
       log,
-      { name: 'a subscriber', source, wants: () => true, receipts },
+      { name: 'a subscriber', output: 'deliveries', source, wants: () => true, receipts },
       {
         skipped: new Set(Object.keys(shown).filter((id) => shown[id] === 'skipped')),
         statusesOf: async (id) => [shown[id] ?? 'pending'],

@@ -80,7 +80,9 @@ async function settle({ rig, provider, subscribers }: Evidence): Promise<void> {
 const sum = (counts: number[]): number => counts.reduce((a, b) => a + b, 0);
 
 function checkOrders({ rig, subscribers, timeline, findings }: Evidence, log: LogContents): Result['totals'] {
-  const thaws = rig.nodes.filter(({ instance }) => instance.runs('fanout')).flatMap((node) => node.thaws);
+  const thaws = rig.nodes
+    .filter(({ instance }) => instance.runsService('fanout'))
+    .flatMap((node) => node.thaws);
   const figures = subscribers
     .filter((subscriber) => subscriber instanceof OrderedSubscriber)
     .map((subscriber) =>

@@ -2,7 +2,6 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Api, Page } from '../../support/api.js';
 import type { Item } from '../../support/events.js';
 import { apiOf } from '../rig.js';
-import { PullingSubscriber } from '../subscribers/pulling.js';
 import type { Subscriber } from '../subscribers/subscriber.js';
 import type { Evidence } from './evidence.js';
 import type { LogContents, Logged } from './log.js';
@@ -49,15 +48,12 @@ function lacksOnlyDeletedTitles(
 export async function checkReceipts(
   { findings, recovery }: Pick<Evidence, 'findings' | 'recovery'>,
   log: Log,
-  subscriber: Pick<Subscriber, 'name' | 'source' | 'wants' | 'receipts'>,
+  subscriber: Pick<Subscriber, 'name' | 'output' | 'source' | 'wants' | 'receipts'>,
   shown: Shown,
 ): Promise<void> {
-  const { name, source, wants, receipts } = subscriber;
+  const { name, output, source, wants, receipts } = subscriber;
   const parts = ['fanout', 'subscribers', 'log', 'store'];
-  const timeEvent =
-    subscriber instanceof PullingSubscriber
-      ? recovery.meter('pulls', ['api', ...parts])
-      : recovery.meter('deliveries', parts);
+  const timeEvent = recovery.meter(output, output === 'pulls' ? ['api', ...parts] : parts);
   const timeAnnouncement = recovery.meter('announcements', ['readiness', ...parts]);
   const add = (kind: string, id: string) => findings.add(kind, `${name}: ${id}`);
   const misrouted = "an event went to another source's subscriber";

@@ -4,6 +4,7 @@ const MAX_EVENTS = 20;
 
 /** Takes lists of events, each list under one signature. */
 export class BatchedSubscriber extends HttpSubscriber {
+  override readonly output = 'batches';
   protected override readonly settings = { batch: { max_events: MAX_EVENTS, max_wait_seconds: 0.5 } };
 
   protected override take({ id, body }: Request): void {

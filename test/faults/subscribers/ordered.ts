@@ -9,6 +9,7 @@ const REFUSES_ONE_IN = 8;
 
 /** Notes every request, for the check of order. It refuses some events for a while, so that their keys block. */
 export class OrderedSubscriber extends HttpSubscriber {
+  override readonly output = 'ordered deliveries';
   readonly arrivals: Arrival[] = [];
   protected override readonly settings = { ordered: true };
 

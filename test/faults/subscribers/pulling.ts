@@ -23,6 +23,7 @@ interface Item {
  * must come again. While the subscriber is failing, all of them nack.
  */
 export class PullingSubscriber extends Subscriber {
+  override readonly output = 'pulls';
   private closed = false;
 
   async subscribe(api: Api): Promise<void> {

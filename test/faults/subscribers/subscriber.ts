@@ -34,6 +34,8 @@ export interface Terms {
 
 /** What subscribers of every kind do: they check each signature, and note each event's first arrival. */
 export abstract class Subscriber {
+  /** The name under which its slowest recovery is reported. */
+  readonly output: 'deliveries' | 'ordered deliveries' | 'batches' | 'pulls' = 'deliveries';
   readonly name: string;
   readonly source: Terms['source'];
   readonly wants: Terms['wants'];
