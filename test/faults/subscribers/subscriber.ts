@@ -7,8 +7,8 @@ import type { Sent } from '../provider.js';
 /** The provider's own delays are minutes long, which no run could wait for. */
 const RETRY_SECONDS = Array<number>(20).fill(2);
 /**
- * A subscriber refuses or drops an event on purpose only for this long after the provider first sent it.
- * So the delay that it causes is never added to the time that a recovery takes.
+ * A subscriber may refuse or drop an event on purpose for this long after the provider first sent it.
+ * An event in a backlog is older, so the delay is not added to the time that a recovery takes.
  */
 const FRESH_MS = 2500;
 
