@@ -10,7 +10,8 @@ const CONNECT_MS = 10_000;
 export interface HttpRequest {
   method: string;
   headers: OutgoingHttpHeaders;
-  body?: string | undefined;
+  body?: string | Buffer | undefined;
+  signal?: AbortSignal | undefined;
 }
 
 export interface HttpAnswer {
@@ -20,13 +21,16 @@ export interface HttpAnswer {
 }
 
 /** Resolves when the answer's headers have arrived. It follows no redirect. */
-export async function httpRequest(url: URL, { method, headers, body }: HttpRequest): Promise<HttpAnswer> {
+export async function httpRequest(
+  url: URL,
+  { method, headers, body, signal }: HttpRequest,
+): Promise<HttpAnswer> {
   const request = url.protocol === 'https:' ? (await import('node:https')).request : plainRequest;
   const length = body !== undefined && { 'content-length': Buffer.byteLength(body) };
   const answer = await new Promise<IncomingMessage>((resolve, reject) => {
     const sending = request(
       url,
-      { method, headers: { ...headers, ...length }, timeout: CONNECT_MS },
+      { method, headers: { ...headers, ...length }, timeout: CONNECT_MS, signal },
       resolve,
     );
     // This takes the place of the first limit once the socket is connected.

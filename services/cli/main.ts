@@ -8,7 +8,7 @@ import { version } from '../../lib/version.js';
 import type { SendOptions } from './commands/send.js';
 import { addFanoutCommands } from './fanout-commands.js';
 import { addHistoryCommands } from './history-commands.js';
-import type { Printing } from './output.js';
+import { exitOnOutputError, type Printing } from './output.js';
 import { printable } from './printable.js';
 import { addProjectionCommands } from './projection-commands.js';
 import { addRecoveryCommands } from './recovery-commands.js';
@@ -79,7 +79,7 @@ program
 
 program
   .command('status')
-  .description('Show lag, dead letters and rebuilds, per consumer')
+  .description('Show lag, dead letters and rebuilds, and the subscriptions that need attention')
   .option(...JSON_OPTION)
   .action(async (options: Printing) => (await import('./commands/status.js')).status(options));
 
@@ -115,8 +115,7 @@ addFanoutCommands(program);
 addHistoryCommands(program);
 addRecoveryCommands(program);
 
-// A reader such as `head` closes the pipe when it has enough. That is not a failure.
-process.stdout.on('error', (error: NodeJS.ErrnoException) => process.exit(error.code === 'EPIPE' ? 0 : 1));
+process.stdout.on('error', exitOnOutputError);
 
 try {
   await program.parseAsync();

@@ -18,6 +18,16 @@ export function warn(line: string): void {
   process.stderr.write(`${printable(line)}\n`);
 }
 
+/** Resolves once all that was printed has been written: with false if the reader has gone. */
+export function flushed(): Promise<boolean> {
+  return new Promise((resolve) => process.stdout.write('', (error) => resolve(!error)));
+}
+
+/** A reader such as `head` closes the pipe when it has enough. That is not a failure. */
+export function exitOnOutputError(error: NodeJS.ErrnoException): never {
+  process.exit(error.code === 'EPIPE' ? 0 : 1);
+}
+
 export function printJson(value: unknown): void {
   for (const line of JSON.stringify(value, null, 2).split('\n')) print(line);
 }

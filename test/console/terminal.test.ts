@@ -16,6 +16,7 @@ test('no command lets text from a webhook or a subscriber steer the terminal', a
   const { url } = await subscriber((_receipt, response) => void response.writeHead(500).end(STEERING));
   const fields = { name: STEERING, source: 'anynote', url, retry_schedule_seconds: [] };
   const { id } = await api.post<{ id: string }>('/subscriptions', fields);
+  await api.post('/subscriptions', { name: 'worker', source: 'anynote', type: 'pull' });
 
   const hostile = anynoteEvent(STEERING, { eventId: STEERING, page: STEERING });
   const headers = { 'x-anynote-event': 'x', 'x-anynote-delivery': 'x' };
@@ -32,6 +33,12 @@ test('no command lets text from a webhook or a subscriber steer the terminal', a
     ['rejected', 'list'],
     ['subscriptions', 'list'],
     ['subscriptions', 'deliveries', id, '--json'],
+    ['subscriptions', 'show', STEERING],
+    ['subscriptions', 'deliveries', STEERING],
+    ['subscriptions', 'preview', 'anynote', STEERING, '--transform', '$'],
+    ['subscriptions', 'pull', 'worker', '--wait', '30'],
+    ['subscriptions', 'export', 'subscriptions.json'],
+    ['status'],
     ['rebuild', STEERING],
   ];
   for (const args of commands) {
@@ -39,5 +46,9 @@ test('no command lets text from a webhook or a subscriber steer the terminal', a
     expect(stdout + stderr, args[0]).toContain('MARK');
     expect(stdout + stderr, args[0]).not.toMatch(/[^\P{Cc}\n]|\u202e/u);
   }
+  const listening = await deployment.spawn(['listen', 'anynote', '--forward', url, '--from', 'beginning']);
+  await waitFor('a forwarded event', () => listening.stdout.includes('MARK'));
+  listening.child.kill();
+  expect((await listening.finish()).stdout).not.toMatch(/[^\P{Cc}\n]|\u202e/u);
   expect(server.output).not.toContain('\x1b');
 });

@@ -1,16 +1,14 @@
 import { pipeline } from 'node:stream/promises';
 import { setTimeout } from 'node:timers/promises';
-import { clock } from '../../../lib/clock.js';
 import { OperatorError } from '../../../lib/errors.js';
-import { DAY_MS, HOUR_MS, MINUTE_MS } from '../../../lib/time.js';
 import type { EventDelivery } from '../../fanout/index.js';
 import type { EventDetail, EventSummary, Filter, Tail } from '../../history/index.js';
+import { timeOf } from '../ages.js';
 import { ApiUnavailable, connect, type ApiClient } from '../api-client.js';
 import { stopRequested } from '../host/signals.js';
-import { counted, print, printJson, printTable, warn, type Printing } from '../output.js';
+import { counted, flushed, print, printJson, printTable, warn, type Printing } from '../output.js';
 
 const POLL_MS = 500;
-const UNIT_MS: Record<string, number> = { s: 1000, m: MINUTE_MS, h: HOUR_MS, d: DAY_MS };
 
 export interface EventsOptions extends Omit<Filter, 'id'>, Printing {
   since?: string;
@@ -23,13 +21,6 @@ export interface EventsOptions extends Omit<Filter, 'id'>, Printing {
 
 export interface TailOptions extends Omit<Filter, 'id'>, Printing {
   fromBeginning?: boolean;
-}
-
-/** Turns an age such as `15m` into a time. Any other text is passed on, and the API checks it. */
-function timeOf(text: string | undefined): string | undefined {
-  const [, count, unit = ''] = /^(\d{1,6})([smhd])$/.exec(text ?? '') ?? [];
-  const ms = UNIT_MS[unit];
-  return ms === undefined ? text : new Date(clock.wall() - Number(count) * ms).toISOString();
 }
 
 async function search(api: ApiClient, options: EventsOptions): Promise<void> {
@@ -167,8 +158,7 @@ export async function tail({ source, type, key, fromBeginning, json }: TailOptio
         const columns = [event.received_at, event.source, event.type, event.id, event.key];
         print(json ? JSON.stringify(event) : columns.join('  '));
       }
-      // An empty write calls back once a slow reader has taken all before it.
-      await new Promise((resolve) => process.stdout.write('', resolve));
+      await flushed();
     }
   }
 

@@ -3,10 +3,12 @@ import { retryFor } from '../../../lib/async/retry.js';
 import { clock } from '../../../lib/clock.js';
 import { OperatorError } from '../../../lib/errors.js';
 import type { Replay } from '../../fanout/index.js';
+import { timeOf } from '../ages.js';
 import { connect, type ApiClient } from '../api-client.js';
 import { counted, print, printJson, printTable, warn, type Printing } from '../output.js';
 import { ProgressBar } from '../progress-bar.js';
-import { pathOf, rulesIn } from './subscriptions.js';
+import { findSubscription, pathOf } from '../subscriptions/find.js';
+import { rulesIn } from '../subscriptions/settings.js';
 
 const LOOK_EVERY_MS = 200;
 /** Long enough for a restart. The replay itself survives any wait. */
@@ -83,9 +85,11 @@ async function untilEnded(api: ApiClient, path: string): Promise<Replay> {
   }
 }
 
-export async function start(id: string, options: ReplayOptions): Promise<void> {
-  const { since, until, onlyFailed, dryRun, wait, json } = options;
+export async function start(idOrName: string, options: ReplayOptions): Promise<void> {
+  const { onlyFailed, dryRun, wait, json } = options;
+  const [since, until] = [timeOf(options.since), timeOf(options.until)];
   const api = connect();
+  const { id } = await findSubscription(api, idOrName);
   const body = { since, until, events: rulesIn(options.events), only_failed: onlyFailed, dry_run: dryRun };
   if (dryRun) {
     const answer = await api.json<{ count: number; exact: boolean }>('POST', `${pathOf(id)}/replay`, {
@@ -105,14 +109,18 @@ export async function start(id: string, options: ReplayOptions): Promise<void> {
   );
 }
 
-export async function list(id: string, { json }: Printing): Promise<void> {
-  const items = await connect().list<Replay>(`${pathOf(id)}/replays`);
+export async function list(idOrName: string, { json }: Printing): Promise<void> {
+  const api = connect();
+  const { id } = await findSubscription(api, idOrName);
+  const items = await api.list<Replay>(`${pathOf(id)}/replays`);
   if (json) printJson({ items });
   else printReplays(items);
 }
 
-export async function cancel(id: string, replayId: string, { json }: Printing): Promise<void> {
-  const replay = await connect().json<Replay>(
+export async function cancel(idOrName: string, replayId: string, { json }: Printing): Promise<void> {
+  const api = connect();
+  const { id } = await findSubscription(api, idOrName);
+  const replay = await api.json<Replay>(
     'POST',
     `${pathOf(id)}/replays/${encodeURIComponent(replayId)}/cancel`,
   );

@@ -3,7 +3,7 @@ import type { Subscription } from '../../fanout/index.js';
 import { connect } from '../api-client.js';
 import { print, printJson, printTable, type Printing } from '../output.js';
 import { rejectionLines } from '../rejection-lines.js';
-import { subscriptionLines } from '../subscription-lines.js';
+import { subscriptionLines } from '../subscriptions/status-lines.js';
 import { describeProgress, printProblems } from './projections.js';
 
 function conclusion({ caught_up, rejected, config }: Status, areDeliveriesFailing: boolean): string {

@@ -1,12 +1,16 @@
 import { writeFile } from 'node:fs/promises';
 import { describeError, OperatorError } from '../../../lib/errors.js';
+import type { Subscription } from '../../fanout/index.js';
 import { connect } from '../api-client.js';
 import { parseJson } from '../event-file.js';
 import { readInput } from '../input.js';
-import { counted, print, printJson, type Printing } from '../output.js';
+import { counted, print, printJson, warn, type Printing } from '../output.js';
+import { commandFor } from '../subscriptions/find.js';
 
 export async function exportTo(file: string, { json }: Printing): Promise<void> {
-  const bundle = await connect().json<{ subscriptions: unknown[] }>('GET', '/subscriptions/export');
+  const api = connect();
+  const subscriptions = await api.list<Subscription>('/subscriptions');
+  const bundle = await api.json<{ subscriptions: unknown[] }>('GET', '/subscriptions/export');
   await writeFile(file, `${JSON.stringify(bundle, null, 2)}\n`, {
     mode: 0o600,
     flag: 'wx',
@@ -20,6 +24,12 @@ export async function exportTo(file: string, { json }: Printing): Promise<void> 
     print(
       `Wrote ${counted(exported, 'subscription')} to ${file}. Importing them needs the same HOOKLOG_ENCRYPTION_KEY.`,
     );
+  for (const each of subscriptions.filter(({ undelivered }) => undelivered > 0)) {
+    warn(
+      `Warning: ${each.name} has ${counted(each.undelivered, 'undelivered event')}, which an export does not hold. ` +
+        `Before you move, run: ${commandFor('retry', each, subscriptions)} --wait`,
+    );
+  }
 }
 
 export async function importFrom(file: string, { json }: Printing): Promise<void> {
