@@ -5,7 +5,7 @@ import { setTimeout } from 'node:timers/promises';
 const { HOOKLOG_URL, SUBSCRIPTION_ID, SUBSCRIPTION_TOKEN } = process.env;
 if (!HOOKLOG_URL || !SUBSCRIPTION_ID || !SUBSCRIPTION_TOKEN)
   throw new Error('Set HOOKLOG_URL, SUBSCRIPTION_ID and SUBSCRIPTION_TOKEN');
-const base = new URL(`${HOOKLOG_URL.replace(/\/+$/, '')}/api/v1/subscriptions/${SUBSCRIPTION_ID}/`);
+const base = `${HOOKLOG_URL.replace(/\/+$/, '')}/api/v1/subscriptions/${SUBSCRIPTION_ID}`;
 
 // Your work goes here. An event can come twice, so make it safe to repeat: `event_id` stays the same.
 async function handle({ event_id, type, body, body_base64 }) {
@@ -18,11 +18,10 @@ async function call(action, body) {
   for (; ; await setTimeout(1000)) {
     let response, text;
     try {
-      response = await fetch(new URL(action, base), {
+      response = await fetch(`${base}/${action}`, {
         method: 'POST',
         headers: { authorization: `Bearer ${SUBSCRIPTION_TOKEN}`, 'content-type': 'application/json' },
         body: JSON.stringify(body),
-        signal: AbortSignal.timeout(45_000),
       });
       text = await response.text();
     } catch (error) {

@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { createServer, type IncomingMessage } from 'node:http';
+import { parse } from 'node:querystring';
 import { buffer } from 'node:stream/consumers';
 import { setTimeout } from 'node:timers/promises';
 import { Webhook } from 'standardwebhooks';
@@ -154,7 +155,12 @@ describe('hooklog listen', () => {
 
 describe.skipIf(lacksSdks)("hooklog listen, with a provider's own rules", () => {
   const secret = randomHex();
-  const gateway = new Gateway(embedded, { stripe: { secret }, twilio: { secret }, mailgun: { secret } });
+  const gateway = new Gateway(embedded, {
+    stripe: { secret },
+    twilio: { secret },
+    mailgun: { secret },
+    discord: { secret: '11'.repeat(32) },
+  });
 
   /** The SDK's verdict on a forwarded request. */
   const verifiers: Record<
@@ -166,15 +172,14 @@ describe.skipIf(lacksSdks)("hooklog listen, with a provider's own rules", () => 
     twilio: (key, url, { headers }, body) =>
       body.toString().startsWith('{')
         ? sdk('twilio').validateRequestWithBody(key, headers['x-twilio-signature'], url, body.toString())
-        : sdk('twilio').validateRequest(
-            key,
-            headers['x-twilio-signature'],
-            url,
-            Object.fromEntries(new URLSearchParams(body.toString())),
-          ),
+        : sdk('twilio').validateRequest(key, headers['x-twilio-signature'], url, parse(body.toString())),
   };
 
-  test.each(Object.keys(verifiers))('the SDK of %s accepts the exact body', async (kind) => {
+  test.each([
+    ['stripe', 'JSON'],
+    ['twilio', 'a form'],
+    ['twilio', 'JSON with its digest in the query'],
+  ])('the SDK of %s accepts %s, byte for byte', async (kind, form) => {
     const port = await freePort();
     const origin = `http://127.0.0.1:${port}`;
     const got: { body: string; isValid: boolean }[] = [];
@@ -184,12 +189,23 @@ describe.skipIf(lacksSdks)("hooklog listen, with a provider's own rules", () => 
     });
     const listening = await listen(gateway.deployment, kind, `${origin}/hook?team=a`);
     const row = rowOf(kind);
-    const { body, headers = {} } = row.event(1, Date.now());
-    await gateway.send(
-      kind,
-      await signed(row, { url: gateway.urlOf(kind), headers, body }, secret, Date.now()),
-    );
+    const url = gateway.urlOf(kind);
+    let { body, headers = {} } = row.event(1, Date.now());
+    if (form.endsWith('query')) {
+      body = '{"MessageSid": "SM2"}';
+      const search = `?bodySHA256=${sdk('twilio').getExpectedBodyHash(body)}`;
+      headers = { 'x-twilio-signature': sdk('twilio').getExpectedTwilioSignature(secret, url + search, {}) };
+      await gateway.send(kind, { search, headers, body });
+    } else await gateway.send(kind, await signed(row, { url, headers, body }, secret, Date.now()));
     await expect.poll(() => got, { timeout: 20_000 }).toEqual([{ body, isValid: true }]);
+  });
+
+  test('shows the new public key when a subscription with a key pair is replaced', async () => {
+    const { deployment } = gateway;
+    const { command, says, subscription } = await listen(deployment, 'discord', (await subscriber()).url);
+    await deployment.api().ok('DELETE', subscription.path);
+    await says('with a new secret');
+    await expect.poll(() => new Set(command.stdout.match(/^Signing secret: .+$/gm)).size).toBe(2);
   });
 
   test('deletes its subscription after an error', async () => {
