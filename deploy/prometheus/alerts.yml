@@ -127,3 +127,21 @@ groups:
         annotations:
           summary: A subscription was disabled after repeated failures
           description: Its events wait until it is resumed.
+
+      # It goes on firing after the subscriber has recovered, until someone acts.
+      - alert: HooklogEventsUndelivered
+        expr: max by (subscription, source) (hooklog_subscription_undelivered) > 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: 'Subscription {{ $labels.subscription }} lacks {{ $value }} events whose delivery failed for good'
+          description: Fix the subscriber, then press Retry now in the console. Or write the events off.
+
+      # A key is blocked from its first failed attempt, so this leaves time for the early retries.
+      - alert: HooklogKeysBlocked
+        expr: max by (subscription, source) (hooklog_subscription_blocked_keys) > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: 'Subscription {{ $labels.subscription }} has had blocked keys for 15 minutes'
+          description: Later events of those keys wait. The console shows which event holds up each, to retry or skip.

@@ -6,7 +6,6 @@ export interface ProviderDescription {
   title: string;
   setup: string[];
   signs_url: boolean;
-  overlaps_secrets: boolean;
 }
 
 export function describeProvider(kind: string): ProviderDescription {
@@ -16,6 +15,5 @@ export function describeProvider(kind: string): ProviderDescription {
     title: definition.title ?? kind,
     setup: [...(definition.setup ?? [])],
     signs_url: proofs.some(({ signsUrl }) => signsUrl),
-    overlaps_secrets: proofs.every((proof) => proof.definition.signature.several),
   };
 }

@@ -36,9 +36,6 @@ const Provider = Type.Object({
   title: Type.String(),
   setup: Type.Array(Type.String(), { description: 'What to do at the provider' }),
   signs_url: Type.Boolean(),
-  overlaps_secrets: Type.Boolean({
-    description: "Whether a subscription's old secret can sign beside its new one",
-  }),
 });
 
 const SourceDetail = Type.Object({

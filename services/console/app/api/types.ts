@@ -4,7 +4,7 @@ import type { paths } from './openapi.js';
 
 type Answer<
   Path extends keyof paths,
-  Method extends 'get' | 'post' = 'get',
+  Method extends 'get' | 'post' | 'patch' = 'get',
   Code extends number = 200,
 > = paths[Path][Method] extends { responses: Record<Code, { content: { 'application/json': infer Body } }> }
   ? Body
@@ -53,10 +53,14 @@ export type EventDelivery = Item<'/events/{source}/{id}/deliveries'>;
 export type Subscription = Answer<'/subscriptions/{id}'>;
 export type Rule = Subscription['events'][number];
 export type Created = Answer<'/subscriptions', 'post', 201>;
+export type Changed = Answer<'/subscriptions/{id}', 'patch'>;
 export type NewSecret = Answer<'/subscriptions/{id}/rotate-secret', 'post'>;
 export type NewToken = Answer<'/subscriptions/{id}/rotate-token', 'post'>;
 export type Probed = Answer<'/subscriptions/{id}/test', 'post'>;
 export type Delivery = Item<'/subscriptions/{id}/deliveries'>;
 export type Attempt = Delivery['attempts'][number];
+export type BlockedKey = Item<'/subscriptions/{id}/blocked-keys'>;
+export type Affected = Answer<'/subscriptions/{id}/retry', 'post'>;
+export type Preview = Answer<'/transforms/preview', 'post'>;
 export type ReplayCount = Answer<'/subscriptions/{id}/replay', 'post'>;
 export type Replay = Item<'/subscriptions/{id}/replays'>;

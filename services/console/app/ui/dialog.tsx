@@ -12,6 +12,7 @@ interface DialogProps {
   /** Called when it is dismissed, and once `onSubmit` has succeeded. */
   onClose: () => void;
   danger?: boolean;
+  wide?: boolean;
   /** It cannot be submitted yet. */
   blocked?: boolean;
   /** There is nothing to cancel. */
@@ -28,6 +29,7 @@ export function Dialog({
   onSubmit,
   onClose,
   danger,
+  wide,
   blocked,
   final,
   continues,
@@ -43,6 +45,7 @@ export function Dialog({
   return (
     <dialog
       ref={dialog}
+      class={wide ? 'wide' : undefined}
       aria-labelledby={heading}
       onClose={onClose}
       onCancel={(event) => (busy || final) && event.preventDefault()}
@@ -54,8 +57,8 @@ export function Dialog({
       >
         <h2 id={heading}>{title}</h2>
         <div class="dialog-body">{children}</div>
-        <Failure error={error} />
         <footer>
+          <Failure error={error} />
           {!final && (
             <button type="button" disabled={busy} onClick={close}>
               Cancel

@@ -13,7 +13,7 @@ const MOST_SHOWN_BYTES = 128 * 1024;
 const DEEPEST = 64;
 const TOKEN = /("(?:[^"\\]|\\.)*":?|true|false|null|-?\d[\d.eE+-]*)/;
 
-async function load(path: string): Promise<{ blob: Blob; text: string }> {
+export async function loadBody(path: string): Promise<{ blob: Blob; text: string }> {
   const blob = await (await request(path)).blob();
   return { blob, text: await blob.slice(0, MOST_SHOWN_BYTES).text() };
 }
@@ -62,6 +62,12 @@ function coloured(json: string): ComponentChildren {
   });
 }
 
+/** Indented and coloured. Undefined unless it is JSON. */
+export function highlighted(text: string): ComponentChildren {
+  const json = indented(text);
+  return json && coloured(json);
+}
+
 function save(blob: Blob): void {
   const link = Object.assign(document.createElement('a'), {
     href: URL.createObjectURL(blob),
@@ -73,12 +79,9 @@ function save(blob: Blob): void {
 
 export function Body({ path, title }: { path: string; title: string }): VNode {
   const [{ show }] = useFilters();
-  const body = useResource(path, { load, everyMs: 0 });
+  const body = useResource(path, { load: loadBody, everyMs: 0 });
   const { blob, text = '' } = body.data ?? {};
-  const pretty = useMemo(() => {
-    const json = indented(text);
-    return json && coloured(json);
-  }, [text]);
+  const pretty = useMemo(() => highlighted(text), [text]);
 
   const aside = blob && (
     <div class="actions">

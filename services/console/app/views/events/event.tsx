@@ -31,6 +31,7 @@ function Deliveries({ of }: { of: string }): VNode {
             items.map((delivery) => (
               <DeliveryRow
                 key={`${delivery.subscription_id} ${delivery.replay_id}`}
+                subscriptionId={delivery.subscription_id}
                 delivery={delivery}
                 label={<b>{delivery.subscription_name}</b>}
                 link={['Open the subscription', path`/subscriptions/${delivery.subscription_id}`]}

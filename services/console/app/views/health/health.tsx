@@ -12,6 +12,7 @@ import { Count, Table, type Column } from '../../ui/table.js';
 import { Ago } from '../../ui/time.js';
 import { Steps } from '../sources/steps.js';
 import { isFailing } from '../subscriptions/condition.js';
+import { RemedyButton } from '../subscriptions/remedy.js';
 import { loadOverview, type Overview } from './overview.js';
 import { problemsIn, type Problem } from './problems.js';
 import { RangeTabs, Traffic } from './traffic.js';
@@ -48,8 +49,8 @@ function Problems({ problems }: { problems: Problem[] }): VNode {
   return (
     <Card title="Needs attention">
       <ul class="problems">
-        {problems.map(({ tone, title, detail, href }) => (
-          <li key={title + detail} class={tone}>
+        {problems.map(({ tone, title, detail, href, subscription }) => (
+          <li key={subscription?.id ?? title + detail} class={tone}>
             <Icon name={tone} />
             <div>
               <a class="row-link" href={href}>
@@ -57,6 +58,7 @@ function Problems({ problems }: { problems: Problem[] }): VNode {
               </a>
               <p>{detail}</p>
             </div>
+            {subscription && <RemedyButton subscription={subscription} />}
             <Icon name="right" />
           </li>
         ))}
@@ -82,11 +84,11 @@ function Figures({
       href: '/projections',
     },
     {
-      label: 'Failing subscriptions',
-      value: subscriptions.filter(isFailing).length,
+      label: 'Unhealthy subscriptions',
+      value: subscriptions.filter(({ healthy }) => !healthy).length,
       note: `of ${number(subscriptions.length)}`,
       href: '/subscriptions',
-      tone: 'bad',
+      tone: subscriptions.some(isFailing) ? 'bad' : 'warn',
     },
     {
       label: 'Dead letters',

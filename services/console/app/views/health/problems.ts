@@ -3,7 +3,7 @@ import type { Consumer, Subscription } from '../../api/types.js';
 import { counted, duration, sentence } from '../../format.js';
 import { path, withQuery } from '../../paths.js';
 import { troublesOf, type Trouble } from '../projections/condition.js';
-import { conditionOf, failureRun, isFailing, type Condition } from '../subscriptions/condition.js';
+import { conditionOf, CONDITIONS, diagnose, isFailing, type Condition } from '../subscriptions/condition.js';
 import type { Overview } from './overview.js';
 
 const SILENT_MS = 24 * 60 * 60 * 1000;
@@ -11,6 +11,8 @@ const MOST_NAMED = 5;
 
 export interface Problem extends Trouble {
   href: string;
+  /** The subscription that it is about, whose remedy is offered beside it. */
+  subscription?: Subscription;
 }
 
 /** The rejections that the quarantine does not keep, and that may have cost an event. */
@@ -41,23 +43,26 @@ function* ofConsumer(consumer: Consumer): Iterable<Problem> {
 }
 
 /** One problem for each of these subscriptions, or one for all where that many would bury the rest. */
-function namedIfFew(
-  troubled: Subscription[],
-  tone: Problem['tone'],
-  trouble: Condition,
-  explain: (subscription: Subscription) => string,
-): Problem[] {
+function namedIfFew(troubled: Subscription[], condition: Condition): Problem[] {
   if (troubled.length > MOST_NAMED) {
-    const title = `${counted(troubled.length, 'subscription')} are ${trouble}`;
+    const title = `${counted(troubled.length, 'subscription')} are ${condition}`;
     const waiting = counted(sum(troubled.map(({ backlog }) => backlog)), 'delivery', 'deliveries');
-    return [{ tone, title, detail: `${waiting} waiting.`, href: '/subscriptions' }];
+    const undelivered = counted(sum(troubled.map((each) => each.undelivered)), 'event');
+    const detail = `${waiting} waiting, and ${undelivered} undelivered.`;
+    return [{ tone: troubled.some(isFailing) ? 'bad' : 'warn', title, detail, href: '/subscriptions' }];
   }
-  return troubled.map((each) => ({
-    tone,
-    title: `Subscription ${each.name} is ${conditionOf(each)}`,
-    detail: `${explain(each)}.${each.last_error === null ? '' : ` Last error: ${each.last_error}`}`,
-    href: path`/subscriptions/${each.id}`,
-  }));
+  return troubled.flatMap((subscription) => {
+    const diagnosis = diagnose(subscription);
+    if (!diagnosis) return [];
+    const { tone, title, advice, error } = diagnosis;
+    return {
+      tone,
+      title: `Subscription ${subscription.name} is ${condition}`,
+      detail: `${title}. ${advice}${error === null ? '' : ` Last error: ${error}`}`,
+      href: path`/subscriptions/${subscription.id}`,
+      subscription,
+    };
+  });
 }
 
 function* ofSubscriptions({ subscriptions, consumers }: Overview): Iterable<Problem> {
@@ -65,19 +70,10 @@ function* ofSubscriptions({ subscriptions, consumers }: Overview): Iterable<Prob
     const detail = 'Subscribers receive nothing until a process runs it.';
     yield { tone: 'bad', title: 'The fanout service has never run', detail, href: '/subscriptions' };
   }
-  yield* namedIfFew(subscriptions.filter(isFailing), 'bad', 'failing', failureRun);
-  yield* namedIfFew(
-    subscriptions.filter((each) => conditionOf(each) === 'unverified'),
-    'warn',
-    'unverified',
-    () => 'It receives nothing until it has passed its challenge',
-  );
-  yield* namedIfFew(
-    subscriptions.filter((each) => conditionOf(each) === 'throttled'),
-    'warn',
-    'throttled',
-    () => 'Its events wait, or go out slowly, because it answered with Retry-After',
-  );
+  for (const condition of CONDITIONS) {
+    const troubled = subscriptions.filter((each) => !each.healthy && conditionOf(each) === condition);
+    yield* namedIfFew(troubled, condition);
+  }
 }
 
 function* ofRejections({ rejected, lastHour }: Overview): Iterable<Problem> {

@@ -5,48 +5,40 @@ import { post } from '../../api/client.js';
 import type { Probed, Subscription } from '../../api/types.js';
 import { path } from '../../paths.js';
 import { toast, toastError } from '../../ui/toast.js';
-import { Editor } from './editor.js';
+import { Editor } from './form/editor.js';
 import { ReplayDialog } from './replay-dialog.js';
+import { Secrets } from './secrets.js';
 
-export interface Probe extends Probed {
-  verb: 'verify' | 'test';
+interface ControlsProps {
+  subscription: Subscription;
+  onTest: (result: Probed) => void;
 }
 
-export function Controls({
-  subscription,
-  onProbe,
-}: {
-  subscription: Subscription;
-  onProbe: (probe: Probe) => void;
-}): VNode {
-  const { id, status } = subscription;
+/** Resume, Verify and Retry now are not here: each stands beside the trouble that it fixes. */
+export function Controls({ subscription, onTest }: ControlsProps): VNode {
+  const { id, type, status, config_file } = subscription;
   const [dialog, open] = useState<'edit' | 'replay'>();
-  const { busy, run } = useAction(toastError);
-  const stopped = status === 'paused' || status === 'failed';
-  const verb = status === 'pending' ? 'verify' : 'test';
-
-  const probe = (): void =>
-    run(async () => onProbe({ ...(await post<Probed>(path`/subscriptions/${id}/${verb}`)), verb }));
-  const toggle = (): void =>
-    run(async () => {
-      await post(path`/subscriptions/${id}/${stopped ? 'resume' : 'pause'}`);
-      toast(stopped ? 'Resumed' : 'Paused. Its events wait for it.');
-    });
+  const [newSecret, setNewSecret] = useState<string>();
+  const [testing, pausing] = [useAction(toastError), useAction(toastError)];
+  const close = (): void => open(undefined);
+  const test = (): Promise<void> => post<Probed>(path`/subscriptions/${id}/test`).then(onTest);
+  const pause = (): Promise<void> => post(path`/subscriptions/${id}/pause`).then(() => toast('Paused'));
 
   return (
     <>
-      <button class={verb === 'verify' ? 'primary' : undefined} aria-disabled={busy} onClick={probe}>
-        {verb === 'verify' ? 'Verify' : 'Send a test'}
+      {type !== 'pull' && (
+        <button aria-disabled={testing.busy} onClick={() => testing.run(test)}>
+          {testing.busy ? 'Testing…' : 'Send a test'}
+        </button>
+      )}
+      <button disabled={status === 'paused'} aria-disabled={pausing.busy} onClick={() => pausing.run(pause)}>
+        Pause
       </button>
-      <button class={stopped ? 'primary' : undefined} aria-disabled={busy} onClick={toggle}>
-        {stopped ? 'Resume' : 'Pause'}
-      </button>
-      <button onClick={() => open('edit')}>Edit</button>
-      <button class={status === 'active' ? 'primary' : undefined} onClick={() => open('replay')}>
-        Replay
-      </button>
-      {dialog === 'edit' && <Editor subscription={subscription} onClose={() => open(undefined)} />}
-      {dialog === 'replay' && <ReplayDialog subscription={subscription} onClose={() => open(undefined)} />}
+      {config_file === null && <button onClick={() => open('edit')}>Edit</button>}
+      <button onClick={() => open('replay')}>Replay</button>
+      {dialog === 'edit' && <Editor subscription={subscription} onNewSecret={setNewSecret} onClose={close} />}
+      {dialog === 'replay' && <ReplayDialog subscription={subscription} onClose={close} />}
+      {newSecret && !dialog && <Secrets secret={newSecret} onClose={() => setNewSecret(undefined)} />}
     </>
   );
 }

@@ -77,8 +77,7 @@ export function ReplayDialog({
         <input name="events" placeholder="All that it subscribes to" autocomplete="off" onInput={onInput} />
       </Field>
       <label class="choice">
-        <input name="only_failed" type="checkbox" defaultChecked onInput={onInput} /> Only events whose
-        delivery failed
+        <input name="only_failed" type="checkbox" defaultChecked onInput={onInput} /> Only undelivered events
       </label>
       {error ? (
         <Failure error={error} />

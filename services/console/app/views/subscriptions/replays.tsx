@@ -17,8 +17,9 @@ import { ruleText } from './rules.js';
 const POLL_MS = 1000;
 const FINISHED_SHOWN = 3;
 
-function describe({ since, until, events, only_failed }: Replay): string {
-  const what = only_failed ? 'Failed deliveries' : 'Everything';
+function describe({ since, until, events, only_failed, event_id }: Replay): string {
+  if (event_id !== null) return `One event: ${event_id}`;
+  const what = only_failed ? 'Undelivered events' : 'Everything';
   const limits = [
     events && `of ${events.map(ruleText).join(', ')}`,
     since && `since ${moment(since)}`,

@@ -1,8 +1,7 @@
-import type { VNode } from 'preact';
+import type { ComponentChildren, VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import { post } from '../../api/client.js';
-import { useResource, wholeList } from '../../api/resource.js';
-import type { List, NewSecret, NewToken, Provider, Subscription } from '../../api/types.js';
+import type { NewSecret, NewToken, Subscription } from '../../api/types.js';
 import { sentence } from '../../format.js';
 import { path } from '../../paths.js';
 import { Copyable } from '../../ui/copy.js';
@@ -23,11 +22,14 @@ function Shown({ name, text, use }: { name: string; text: string; use: string })
   );
 }
 
-export function Secrets({
-  secret,
-  token,
-  onClose,
-}: Partial<NewSecret & NewToken> & { onClose: () => void }): VNode {
+interface SecretsProps {
+  secret?: string | null;
+  token?: string;
+  onClose: () => void;
+  children?: ComponentChildren;
+}
+
+export function Secrets({ secret, token, onClose, children }: SecretsProps): VNode {
   return (
     <Dialog title="Copy this now" verb="Done" final onSubmit={() => Promise.resolve()} onClose={onClose}>
       <p>It is not shown again.</p>
@@ -41,11 +43,12 @@ export function Secrets({
           use="It lets the subscribing team look after this subscription, and no other."
         />
       )}
+      {children}
     </Dialog>
   );
 }
 
-export function TokenRotation({ subscription: { id, name }, onClose }: RotationProps): VNode {
+export function TokenRotation({ subscription: { id, name, type }, onClose }: RotationProps): VNode {
   const [rotated, setRotated] = useState<NewToken>();
   if (rotated) return <Secrets token={rotated.token} onClose={onClose} />;
   return (
@@ -59,16 +62,17 @@ export function TokenRotation({ subscription: { id, name }, onClose }: RotationP
     >
       <p>
         The old token stops at once, and the subscribing team needs the new one to look after this
-        subscription. Deliveries and the signing secret stay as they are.
+        subscription.{' '}
+        {type === 'pull'
+          ? 'Workers cannot pull until they have it.'
+          : 'Deliveries and the signing secret stay as they are.'}
       </p>
     </Dialog>
   );
 }
 
-export function SecretRotation({ subscription: { id, name, kind }, onClose }: RotationProps): VNode {
+export function SecretRotation({ subscription: { id, name }, onClose }: RotationProps): VNode {
   const [secret, setSecret] = useState<string>();
-  const providers = useResource<List<Provider>>('/providers', { everyMs: 0, load: wholeList });
-  const provider = providers.data?.items.find((each) => each.kind === kind);
   if (secret) return <Secrets secret={secret} onClose={onClose} />;
   async function rotate(form: FormData): Promise<void> {
     const body = { at_once: form.has('at_once') };
@@ -83,22 +87,14 @@ export function SecretRotation({ subscription: { id, name, kind }, onClose }: Ro
       onSubmit={rotate}
       onClose={onClose}
     >
-      {provider && !provider.overlaps_secrets ? (
-        <p>
-          The old secret stops at once, since a delivery of the kind {kind} has one signature. Deliveries fail
-          and are retried until the subscriber has the new one.
-        </p>
-      ) : (
-        <>
-          <p>
-            The old secret and the new one both sign for 24 hours, which is the subscriber’s time to change
-            over.
-          </p>
-          <label class="choice">
-            <input type="checkbox" name="at_once" /> Stop the old secret at once, as after a leak
-          </label>
-        </>
-      )}
+      <p>
+        Where a delivery can carry two signatures, as with Standard Webhooks, the old secret signs beside the
+        new one for 24 hours. Where it can carry only one, as with GitHub’s scheme or a plain token, the old
+        secret stops at once, and deliveries fail until the subscriber has the new one.
+      </p>
+      <label class="choice">
+        <input type="checkbox" name="at_once" /> Stop the old secret at once in any case, as after a leak
+      </label>
     </Dialog>
   );
 }

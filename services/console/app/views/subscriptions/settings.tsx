@@ -8,8 +8,10 @@ import { path } from '../../paths.js';
 import { Copyable } from '../../ui/copy.js';
 import { Dialog } from '../../ui/dialog.js';
 import { Card, Facts } from '../../ui/layout.js';
+import { Count } from '../../ui/table.js';
 import { Ago } from '../../ui/time.js';
 import { toast } from '../../ui/toast.js';
+import { headersText } from './form/terms.js';
 import { ruleText } from './rules.js';
 import { SecretRotation, TokenRotation } from './secrets.js';
 
@@ -18,8 +20,48 @@ function delay(seconds: number): string {
   return seconds >= 60 && seconds % 60 === 0 ? `${seconds / 60} min` : `${seconds} s`;
 }
 
+function Figures({ subscription }: { subscription: Subscription }): VNode {
+  return (
+    <Facts
+      of={{
+        Backlog: number(subscription.backlog),
+        'Waiting for a retry': <Count of={subscription.retrying} tone="warn" />,
+        Undelivered: <Count of={subscription.undelivered} tone="bad" />,
+        'Last success': <Ago time={subscription.last_success_at} />,
+        'Last pull': subscription.type === 'pull' && <Ago time={subscription.last_pull_at} />,
+        Id: <Copyable text={subscription.id} label="the subscription’s id" />,
+      }}
+    />
+  );
+}
+
+function Terms({ subscription }: { subscription: Subscription }): VNode {
+  const { type, batch, transform, rate_per_second: rate, expires_after_seconds: expiry } = subscription;
+  const headers = headersText(subscription.headers);
+  return (
+    <Facts
+      of={{
+        Source: subscription.source,
+        Events: <code>{subscription.events.map(ruleText).join(', ')}</code>,
+        Order: subscription.ordered && 'One at a time for each key',
+        Batches:
+          batch && `Up to ${counted(batch.max_events, 'event')}, within ${delay(batch.max_wait_seconds)}`,
+        'Signed as': subscription.signing === 'standard' && 'Standard Webhooks',
+        'Retries after': subscription.retry_schedule_seconds.map(delay).join(', ') || 'None',
+        Timeout: type === 'http' && delay(subscription.timeout_seconds),
+        Limits: `${number(subscription.max_in_flight)} in flight${rate === null ? '' : `, ${number(rate)} a second`}`,
+        'Deleted when unused for': expiry !== null && delay(expiry),
+        'Auth header': subscription.auth_header && <code>{subscription.auth_header.name}</code>,
+        'Extra headers': headers !== '' && <pre>{headers}</pre>,
+        'Signed address': subscription.signed_url && <code>{subscription.signed_url}</code>,
+        Transform: transform !== null && <pre>{transform}</pre>,
+      }}
+    />
+  );
+}
+
 export function Settings({ subscription }: { subscription: Subscription }): VNode {
-  const { id, name, backlog, rate_per_second: rate, max_in_flight } = subscription;
+  const { id, name, type, backlog, undelivered, config_file } = subscription;
   const location = useLocation();
   const [dialog, open] = useState<'secret' | 'token' | 'delete'>();
   const close = (): void => open(undefined);
@@ -31,36 +73,33 @@ export function Settings({ subscription }: { subscription: Subscription }): VNod
 
   const actions = (
     <div class="actions">
-      <button onClick={() => open('secret')}>Rotate secret</button>
+      {type !== 'kafka' && <button onClick={() => open('secret')}>Rotate secret</button>}
       <button onClick={() => open('token')}>Rotate token</button>
-      <button class="danger" onClick={() => open('delete')}>
-        Delete
-      </button>
+      {config_file !== 'declared' && (
+        <button class="danger" onClick={() => open('delete')}>
+          Delete
+        </button>
+      )}
     </div>
   );
   return (
     <Card title="Overview" aside={actions}>
-      <Facts
-        of={{
-          Backlog: number(backlog),
-          'Last success': <Ago time={subscription.last_success_at} />,
-          Source: subscription.source,
-          Events: <code>{subscription.events.map(ruleText).join(', ')}</code>,
-          'Retries after': subscription.retry_schedule_seconds.map(delay).join(', ') || 'None',
-          Timeout: delay(subscription.timeout_seconds),
-          Limits: `${number(max_in_flight)} in flight${rate === null ? '' : `, ${number(rate)} a second`}`,
-          'Auth header': subscription.auth_header && <code>{subscription.auth_header.name}</code>,
-          'Signed address': subscription.signed_url && <code>{subscription.signed_url}</code>,
-          Id: <Copyable text={id} label="the subscription’s id" />,
-        }}
-      />
+      <Figures subscription={subscription} />
+      <Terms subscription={subscription} />
+      {config_file === 'declared' && (
+        <p class="prose muted">
+          This subscription is read-only here. Change or remove it under <code>subscriptions</code> in{' '}
+          <code>hooklog.yaml</code>.
+        </p>
+      )}
       {dialog === 'secret' && <SecretRotation subscription={subscription} onClose={close} />}
       {dialog === 'token' && <TokenRotation subscription={subscription} onClose={close} />}
       {dialog === 'delete' && (
         <Dialog title={`Delete ${name}?`} verb="Delete for good" danger onSubmit={remove} onClose={close}>
           <p>
             Its secret and its delivery log go with it
-            {backlog > 0 && `, and ${counted(backlog, 'waiting delivery', 'waiting deliveries')}`}. The events
+            {backlog > 0 && `, and ${counted(backlog, 'waiting delivery', 'waiting deliveries')}`}.{' '}
+            {undelivered > 0 && `It still lacks ${counted(undelivered, 'undelivered event')}. `}The events
             stay in the log. To stop deliveries for a while, pause it instead.
           </p>
         </Dialog>

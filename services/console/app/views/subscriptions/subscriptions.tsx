@@ -10,31 +10,42 @@ import { Card, Page } from '../../ui/layout.js';
 import { Empty, Loaded } from '../../ui/states.js';
 import { Count, Table, type Column } from '../../ui/table.js';
 import { Ago } from '../../ui/time.js';
-import { conditionOf, CONDITIONS } from './condition.js';
-import { Creator } from './editor.js';
+import { conditionOf, CONDITIONS, diagnose } from './condition.js';
+import { Destination } from './destination.js';
+import { Creator } from './form/editor.js';
+import { PullCommand } from './pulling.js';
+import { RemedyButton } from './remedy.js';
 import { Secrets } from './secrets.js';
 
-const columns: Column<Subscription>[] = [
-  {
-    heading: 'Subscription',
-    kind: 'main',
-    cell: ({ id, name, url }) => (
-      <>
-        <a class="row-link" href={path`/subscriptions/${id}`}>
-          {name}
-        </a>
-        <small>
-          <code>{url}</code>
+function Summary({ subscription }: { subscription: Subscription }): VNode {
+  const diagnosis = diagnose(subscription);
+  return (
+    <>
+      <a class="row-link" href={path`/subscriptions/${subscription.id}`}>
+        {subscription.name}
+      </a>
+      <small>
+        <Destination of={subscription} />
+        {subscription.config_file === 'declared' && ' · declared in hooklog.yaml'}
+      </small>
+      {diagnosis && (
+        <small class={`trouble ${diagnosis.tone}`}>
+          {diagnosis.title}
+          {diagnosis.error && `. Last error: ${diagnosis.error}`}
         </small>
-      </>
-    ),
-  },
+      )}
+    </>
+  );
+}
+
+const columns: Column<Subscription>[] = [
+  { heading: 'Subscription', kind: 'main', cell: (each) => <Summary subscription={each} /> },
   { heading: 'State', cell: (each) => <State of={conditionOf(each)} /> },
   { heading: 'Source', cell: ({ source }) => source },
   {
-    heading: 'Failures in a row',
+    heading: 'Undelivered',
     kind: 'number',
-    cell: (each) => <Count of={each.consecutive_failures} tone="bad" />,
+    cell: ({ undelivered }) => <Count of={undelivered} tone="bad" />,
   },
   { heading: 'Backlog', kind: 'number', cell: ({ backlog }) => <Count of={backlog} /> },
   {
@@ -42,6 +53,7 @@ const columns: Column<Subscription>[] = [
     kind: 'number extra',
     cell: ({ last_success_at }) => <Ago time={last_success_at} />,
   },
+  { heading: 'Actions', kind: 'choices', cell: (each) => <RemedyButton subscription={each} /> },
 ];
 
 function worstFirst(a: Subscription, b: Subscription): number {
@@ -86,7 +98,15 @@ export function SubscriptionsView(): VNode {
         </Loaded>
       </Card>
       {creating && !created && <Creator onCreated={setCreated} onClose={() => setCreating(false)} />}
-      {created && <Secrets {...created} onClose={() => location.route(path`/subscriptions/${created.id}`)} />}
+      {created && (
+        <Secrets
+          secret={created.secret}
+          token={created.token}
+          onClose={() => location.route(path`/subscriptions/${created.id}`)}
+        >
+          {created.type === 'pull' && <PullCommand id={created.id} token={created.token} />}
+        </Secrets>
+      )}
     </Page>
   );
 }
