@@ -115,10 +115,6 @@ addFanoutCommands(program);
 addHistoryCommands(program);
 addRecoveryCommands(program);
 
-// After a command's name, an argument that begins with `-V`, as a receipt may, does not ask for the version.
-// This comes last, since commands that are added later would inherit it.
-program.enablePositionalOptions();
-
 process.stdout.on('error', exitOnOutputError);
 
 try {

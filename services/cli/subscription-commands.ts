@@ -158,21 +158,22 @@ function addPullCommands(parent: Command): void {
     .option('--ack', 'ack them once they are printed')
     .action(async (id: string, options: PullOptions) => (await loadPull()).pull(id, options));
 
-  // A receipt may begin with a hyphen, so it must not be refused as an unknown option.
-  subcommand(parent, 'ack <subscription> <receipt...>', 'Finish pulled events', 'reports q3Zk8vTn0bYw5LxA.1f')
-    .allowUnknownOption()
-    .action(async (id: string, receipts: string[], options: FinishOptions) =>
-      (await loadPull()).finish('ack', id, receipts, options),
-    );
+  subcommand(
+    parent,
+    'ack <subscription> <receipt...>',
+    'Finish pulled events',
+    'reports 5f0c2a9be4d1738a60c4b2e7.1f',
+  ).action(async (id: string, receipts: string[], options: FinishOptions) =>
+    (await loadPull()).finish('ack', id, receipts, options),
+  );
 
   subcommand(
     parent,
     'nack <subscription> <receipt...>',
     'Give pulled events back, to be retried',
-    "reports q3Zk8vTn0bYw5LxA.1f --reason 'the database is down'",
+    "reports 5f0c2a9be4d1738a60c4b2e7.1f --reason 'the database is down'",
   )
     .option('--reason <text>', 'for the delivery log')
-    .allowUnknownOption()
     .action(async (id: string, receipts: string[], options: FinishOptions) =>
       (await loadPull()).finish('nack', id, receipts, options),
     );

@@ -200,7 +200,7 @@ describe('the subscription commands', () => {
     await deployment.api().drained(['fanout']);
     const [first, second] = linesOf(await ok('pull', source, '--max', '2', '--wait', '5', '--lease', '90'));
     expect(await ok('ack', source, first.receipt)).toBe('Acked 1 event.\n');
-    const unknown = '-Vaaaaaaaaaaaaaa.1';
+    const unknown = `${'a'.repeat(24)}.1`;
     expect(await run('nack', source, unknown, second.receipt, '--reason', 'no disk')).toMatchObject({
       code: 1,
       stdout: 'Gave back 1 event.\n',

@@ -15,7 +15,7 @@ const backlogOf = (subscription: Handle, count: number) =>
   subscription.until('the backlog', ({ backlog }) => backlog === count);
 
 test('a receipt is read back, and no other text is taken for one with the same meaning', () => {
-  const lease: any = { id: 'aA0_-aA0_-aA0_-a' };
+  const lease: any = { id: '0a'.repeat(12) };
   const seq = fc.integer({ min: 1, max: 2 ** 48 });
   fc.assert(
     fc.property(seq, fc.string(), (seq, noise) => {

@@ -41,7 +41,7 @@ export function receiptOf({ id }: Lease, seq: number): string {
 }
 
 export function parseReceipt(receipt: string): { leaseId: string; seq: number } | undefined {
-  const [, leaseId, seq = ''] = /^([\w-]{16})\.([1-9a-z][\da-z]{0,9})$/.exec(receipt) ?? [];
+  const [, leaseId, seq = ''] = /^([\da-f]{24})\.([1-9a-z][\da-z]{0,9})$/.exec(receipt) ?? [];
   return leaseId === undefined ? undefined : { leaseId, seq: parseInt(seq, 36) };
 }
 

@@ -214,7 +214,7 @@ export async function takeLease(
   if (members.length === 0) return { mayHaveMore: hasParked };
   const taken_at = clock.wall();
   const lease = {
-    id: randomBytes(12).toString('base64url'),
+    id: randomBytes(12).toString('hex'),
     subscription: num,
     revision,
     taken_at,
