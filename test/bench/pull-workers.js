@@ -10,7 +10,7 @@ const dispatcher = new Agent();
 
 async function drain(url, token, events) {
   const headers = { authorization: `Bearer ${token}`, 'content-type': 'application/json' };
-  const finished = new AbortController();
+  const finished = new globalThis.AbortController();
   let acked = 0;
 
   async function post(path, json, signal) {
