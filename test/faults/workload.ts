@@ -3,7 +3,7 @@ import { seededWorkload } from '../support/workload.js';
 
 const PAGES = 100;
 /** Every second comment goes to one of these few pages, so that several wait behind a key that is blocked. */
-const BUSY_PAGES = 8;
+const BUSY_PAGES = 20;
 
 /** Deliveries that share no note or group with another round's, so each round is checked by itself. */
 export interface Round {
