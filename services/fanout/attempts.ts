@@ -1,12 +1,12 @@
 // An attempt is deferred if it met a hold or a 410. It is recorded, but it does not count against the retry schedule.
 import sql from 'sql-template-tag';
-import type { StoredAttempt } from './tables.js';
+import { IS_PENDING, type StoredAttempt } from './tables.js';
 
 /** A hold can last for months, so a delivery keeps only its latest deferred attempts. */
 export const KEPT_DEFERRED_ATTEMPTS = 5;
 
 /** The condition on `deliveries` that a delivery is pending and its latest attempt was deferred. */
-export const IS_DEFERRED = sql`next_attempt_at is not null and attempts like '%,true]]'`;
+export const IS_DEFERRED = sql`${IS_PENDING} and attempts like '%,true]]'`;
 
 /** An SQL expression for a delivery's attempts, with the latest made a deferred one. */
 export const WITH_LATEST_DEFERRED = sql`case when attempts like '%,true]]' then attempts

@@ -12,7 +12,7 @@ import { clock } from '../../lib/clock.js';
 import type { Queries, Transaction } from '../../lib/store/store.js';
 import { indexKey } from '../../lib/store/text.js';
 import { leaveChunks } from './queue.js';
-import { deliveries, PARKED, type DeliveryRow, type SubscriptionRow } from './tables.js';
+import { deliveries, IS_PENDING, PARKED, type DeliveryRow, type SubscriptionRow } from './tables.js';
 
 /** Above every message number. The backfill is queued after the first live events, but comes before them. */
 const BACKFILL_HEAD_START = 2 ** 48;
@@ -115,7 +115,7 @@ export async function park(
 export async function buildQueues(tx: Transaction, subscription: SubscriptionRow): Promise<void> {
   const pending = await tx.all<DeliveryRow & { key: string; replay: string | null }>(sql`
     select deliveries.*, ${KEY} as key, replay from deliveries cross join messages
-    where messages.seq = deliveries.seq and subscription = ${subscription.num} and next_attempt_at is not null`);
+    where messages.seq = deliveries.seq and subscription = ${subscription.num} and ${IS_PENDING}`);
   const placed = pending
     .flatMap((row) => {
       const place = placeOf(subscription, row);

@@ -110,7 +110,8 @@ async function updateFailuresAndQueues(tx: Transaction, ended: Outcome[]): Promi
     undelivered: number | null;
     queued: number | null;
   }>(sql`select num,
-      (select seq from deliveries where subscription = num and ${IS_UNDELIVERED} order by seq limit 1) as undelivered,
+      (select seq from deliveries where subscription = num and ${IS_UNDELIVERED}
+        order by superseded_by, seq limit 1) as undelivered,
       (select seq from deliveries where subscription = num and ordering_key is not null
         order by ordering_key limit 1) as queued
     from subscriptions where ${tx.oneOf(sql`num`, [...rowsOf.keys()])}`);

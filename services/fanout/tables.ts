@@ -287,6 +287,9 @@ export interface DeliveryRow {
 /** A time that never comes. */
 export const PARKED = Number.MAX_SAFE_INTEGER;
 
+/** The condition on `deliveries` that a delivery is pending. Without the range, SQLite would read every row. */
+export const IS_PENDING = sql`next_attempt_at is not null and next_attempt_at between 0 and ${PARKED}`;
+
 /** The condition on `deliveries` that a delivery leaves its event undelivered. An event has at most one such. */
 export const IS_UNDELIVERED = sql`status = 'failed' and superseded_by is null`;
 
@@ -313,7 +316,8 @@ export const deliveries: Table<DeliveryRow> = {
     "(subscription, status, seq) where status <> 'delivered'",
     '(seq) where next_attempt_at is not null',
     '(subscription, ordering_key, key_position) where ordering_key is not null',
-    "(subscription, seq) where status = 'failed' and superseded_by is null",
+    // SQLite prefers an index to the key only if it fixes more columns.
+    "(subscription, status, superseded_by, seq) where status = 'failed' and superseded_by is null",
   ],
 };
 

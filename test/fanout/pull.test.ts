@@ -209,6 +209,7 @@ test('a waiting pull is answered when hooklog stops, and a lease outlasts the re
   await deployment.sender().send(...notes(1));
   const leased = await subscription.pull({ wait_seconds: 60 });
   const { last_pull_at } = await subscription.show();
+  await delay(150);
   const waiting = subscription.pull({ wait_seconds: 60 });
   await subscription.until('the pull', (now) => now.last_pull_at !== last_pull_at);
   await instance.restart();

@@ -33,7 +33,8 @@ update deliveries set superseded_by = (
     and later.event_id = own.event_id and later.seq > own.seq
     and other.subscription = deliveries.subscription and other.seq = later.seq and other.status <> 'pending'
 ) where status <> 'delivered' and status = 'failed';
-create index deliveries_4 on deliveries (subscription, seq) where status = 'failed' and superseded_by is null;
+create index deliveries_4 on deliveries (subscription, status, superseded_by, seq)
+where status = 'failed' and superseded_by is null;
 
 alter table replays add column event_id text;
 

@@ -67,12 +67,14 @@ export function pullRoutes(api: Api, { runtime, service }: ApiContext, transform
         response: { 200: Type.Object({ items: Type.Array(Item) }) },
       },
     },
-    ({ params, body }, reply) => {
+    async ({ params, body }, reply) => {
       // A worker that has gone must not be given a lease.
       const ended = new AbortController();
       reply.raw.once('close', () => reply.raw.writableEnded || ended.abort());
       waiting.add(ended);
-      return pulls.pull(params.id, body, ended.signal).finally(() => waiting.delete(ended));
+      const answer = await pulls.pull(params.id, body, ended.signal).finally(() => waiting.delete(ended));
+      // It is JSON already, which the route's type does not know.
+      return reply.type('application/json; charset=utf-8').send(answer as never);
     },
   );
 

@@ -1,10 +1,8 @@
 // Turns the deliveries of a lease into the items of a pull's answer.
 import { clock } from '../../../lib/clock.js';
 import { withQuery } from '../../../lib/providers/request.js';
-import type { Queries } from '../../../lib/store/store.js';
 import { bodyAsText } from '../batch.js';
-import { redact } from '../deletions.js';
-import { readPayloads, type Payload } from '../delivery/payloads.js';
+import type { Payload } from '../delivery/payloads.js';
 import { fixedHeaders, plainHeaders, REPLAY_HEADER, type Parcel } from '../destination.js';
 import { Signer } from '../signer.js';
 import type { SubscriptionRow } from '../tables.js';
@@ -28,6 +26,8 @@ export interface PulledItem {
   /** Of a signed item: what its URL must have after the `?`. */
   query?: string;
 }
+
+export const NO_ITEMS = Buffer.from('{"items":[]}');
 
 /** What has become of a lease's deliveries. One that is in none of these lists is given back. */
 export interface Prepared {
@@ -66,18 +66,10 @@ async function transformAll(
 }
 
 export async function prepare(
-  db: Queries,
   subscription: SubscriptionRow,
-  lease: Lease,
+  read: Payload[],
   transforms: TransformPool,
 ): Promise<Prepared> {
-  const read = await readPayloads(
-    db,
-    lease.members.map(([seq]) => seq),
-    subscription,
-  );
-  await redact(db, read);
-  read.sort((a, b) => a.seq - b.seq);
   const withheld = read.filter(({ skipReason }) => skipReason !== null);
   const payloads = read.filter(({ skipReason }) => skipReason === null);
   if (subscription.transform === null) {
@@ -102,38 +94,40 @@ export async function prepare(
   return prepared;
 }
 
-/** A `signed` item has the headers and the body of the request that a subscriber with a URL would get. */
-export function itemsOf(
+/** The subscriptions of a source share a body, so it is made into JSON once for all of them. */
+const endings = new WeakMap<Buffer, Buffer>();
+
+/** The last field of an item, and its closing brace. */
+function endingOf(body: Buffer): Buffer {
+  let ending = endings.get(body);
+  if (!ending) endings.set(body, (ending = Buffer.from(JSON.stringify(bodyAsText(body)).slice(1))));
+  return ending;
+}
+
+/**
+ * The answer of a pull, as JSON: `{items}`. A `signed` item has the headers and the body of the request that a
+ * subscriber with a URL would get.
+ */
+export function answerOf(
   subscription: SubscriptionRow,
   secrets: Secrets,
   lease: Lease,
   parcels: Parcel[],
   signed: boolean,
-): PulledItem[] {
+): Buffer {
   const fixed = fixedHeaders(subscription, secrets);
   const signer = signed ? new Signer(subscription, secrets) : undefined;
-  return parcels.map((parcel) => {
+  const parts: Buffer[] = [];
+  for (const parcel of parcels) {
     const { seq, event_id, type, key, replay } = parcel.payload;
-    const receipt = receiptOf(lease, seq);
-    if (!signer)
-      return {
-        receipt,
-        event_id,
-        type,
-        key,
-        headers: plainHeaders(parcel, fixed),
-        ...bodyAsText(parcel.body),
-      };
-    const draft = signer.sign(signer.messageOf(parcel), clock.wall());
-    const headers = { ...draft.headers, ...fixed, ...(replay !== null && { [REPLAY_HEADER]: replay }) };
-    return {
-      receipt,
-      event_id,
-      type,
-      key,
-      headers,
-      ...bodyAsText(draft.body),
-      query: withQuery('', draft.query).slice(1) || undefined,
-    };
-  });
+    const draft = signer?.sign(signer.messageOf(parcel), clock.wall());
+    const headers = draft
+      ? { ...draft.headers, ...fixed, ...(replay !== null && { [REPLAY_HEADER]: replay }) }
+      : plainHeaders(parcel, fixed);
+    const query = withQuery('', draft?.query).slice(1) || undefined;
+    const item: PulledItem = { receipt: receiptOf(lease, seq), event_id, type, key, headers, query };
+    const start = `${parts.length === 0 ? '{"items":[' : ','}${JSON.stringify(item).slice(0, -1)},`;
+    parts.push(Buffer.from(start), endingOf((draft ?? parcel).body));
+  }
+  return Buffer.concat([...parts, Buffer.from(']}')]);
 }

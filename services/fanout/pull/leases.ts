@@ -4,7 +4,9 @@
 import { randomBytes } from 'node:crypto';
 import sql from 'sql-template-tag';
 import { clock } from '../../../lib/clock.js';
+import { sum } from '../../../lib/collections.js';
 import type { Transaction } from '../../../lib/store/store.js';
+import { newestDeletion } from '../deletions.js';
 import { readChunks, readRetries, type Page } from '../delivery/pending.js';
 import { resultOf, type Result } from '../delivery/result.js';
 import { KEY, park, placeOf, storedPlace } from '../key-queues.js';
@@ -26,7 +28,8 @@ const PAGES_A_STEP = 4;
 /** A clock that has stepped back must not lengthen a lease. Processes' clocks may differ by this much. */
 const TOLERANCE_MS = 2000;
 
-export type LeaseMember = [seq: number, chunk: number | null];
+/** `mayBeReplayed` saves looking up the messages of live events. */
+export type LeaseMember = [seq: number, chunk: number | null, mayBeReplayed?: 1];
 
 export interface Lease extends Omit<PullLeaseRow, 'members'> {
   members: LeaseMember[];
@@ -69,12 +72,13 @@ export async function recordAttempts(
   const { num } = subscription;
   const withRows = all.flatMap(([seq, chunk]) => (chunk === null ? { subscription: num, seq } : []));
   const rows = new Map((await tx.find(deliveries, withRows)).map((row) => [row.seq, row]));
-  const replayed = await tx.all<{ seq: number; replay: string }>(
-    sql`select seq, replay from messages where ${tx.oneOf(
-      sql`seq`,
-      all.map(([seq]) => seq),
-    )} and replay is not null`,
-  );
+  const doubtful = all.flatMap(([seq, , mayBeReplayed]) => (mayBeReplayed ? seq : []));
+  const replayed =
+    doubtful.length === 0
+      ? []
+      : await tx.all<{ seq: number; replay: string }>(
+          sql`select seq, replay from messages where ${tx.oneOf(sql`seq`, doubtful)} and replay is not null`,
+        );
   const replayOf = new Map(replayed.map(({ seq, replay }) => [seq, replay]));
   const results = finishing.flatMap(({ members, attempt }) =>
     members.map(([seq, chunk]) => {
@@ -175,14 +179,22 @@ function interleave(lists: LeaseMember[][], most: number): LeaseMember[] {
   return taken.flat();
 }
 
-async function firstOf(pages: AsyncIterable<Page>, most: number): Promise<LeaseMember[]> {
+interface Candidates {
+  members: LeaseMember[];
+  bytes: number;
+}
+
+const NONE: Candidates = { members: [], bytes: 0 };
+
+async function firstOf(pages: AsyncIterable<Page>, most: number, isLive = false): Promise<Candidates> {
   const members: LeaseMember[] = [];
   let bytes = 0;
   for await (const page of pages) {
-    for (const { seq, chunk } of page.wanted) members.push([seq, chunk]);
-    if (members.length >= most || (bytes += page.bytes) >= PULL_BYTES) break;
+    for (const { seq, chunk } of page.wanted) members.push(isLive ? [seq, chunk] : [seq, chunk, 1]);
+    bytes += page.bytes;
+    if (members.length >= most || bytes >= PULL_BYTES) break;
   }
-  return members;
+  return { members, bytes };
 }
 
 async function* duePages(
@@ -197,20 +209,41 @@ async function* duePages(
   }
 }
 
-/** Leases up to `most` deliveries. With none, `mayHaveMore` says whether to look again at once. */
+export interface Taken {
+  lease?: Lease;
+  /** Its bodies are no larger than this together. */
+  bytes?: number;
+  newestDeletion?: number | null | undefined;
+  /** Whether to look again at once, if this gives nothing to hand out. */
+  mayHaveMore: boolean;
+}
+
+/** Leases up to `most` deliveries. */
 export async function takeLease(
   tx: Transaction,
   subscription: SubscriptionRow,
   { leased, most, leaseMs }: { leased: Set<number>; most: number; leaseMs: number },
-): Promise<{ lease?: Lease; mayHaveMore: boolean }> {
+): Promise<Taken> {
   const { num, ordered, backfill, revision } = subscription;
-  let due = await firstOf(duePages(tx, subscription, leased), most);
-  const hasParked = ordered === 1 && due.length < most && (await parkSome(tx, subscription, leased));
+  // One look tells which of the three can have anything.
+  const [waits] = await tx.all<{
+    due_at: number | null;
+    replayed: number | null;
+    newest_deletion: number | null;
+  }>(sql`select
+    (select min(next_attempt_at) from deliveries where subscription = ${num} and next_attempt_at is not null) as due_at,
+    (select max(first_seq + 0) from delivery_queue where subscription = ${num} and replay is not null) as replayed,
+    ${newestDeletion()} as newest_deletion`);
+  let due =
+    (waits?.due_at ?? Infinity) <= clock.wall()
+      ? await firstOf(duePages(tx, subscription, leased), most)
+      : NONE;
+  const hasParked = ordered === 1 && due.members.length < most && (await parkSome(tx, subscription, leased));
   if (hasParked) due = await firstOf(duePages(tx, subscription, leased), most);
-  const live = ordered ? [] : await firstOf(pagesOf(tx, subscription, false, leased), most);
-  const replayed =
-    ordered && backfill !== null ? [] : await firstOf(pagesOf(tx, subscription, true, leased), most);
-  const members = interleave([due, live, replayed], most);
+  const live = ordered ? NONE : await firstOf(pagesOf(tx, subscription, false, leased), most, true);
+  const hasReplayed = waits?.replayed != null && !(ordered && backfill !== null);
+  const replayed = hasReplayed ? await firstOf(pagesOf(tx, subscription, true, leased), most) : NONE;
+  const members = interleave([due.members, live.members, replayed.members], most);
   if (members.length === 0) return { mayHaveMore: hasParked };
   const taken_at = clock.wall();
   const lease = {
@@ -222,5 +255,10 @@ export async function takeLease(
     members,
   };
   await saveLeases(tx, [lease]);
-  return { lease, mayHaveMore: true };
+  return {
+    lease,
+    bytes: sum([due, live, replayed].map(({ bytes }) => bytes)),
+    newestDeletion: waits?.newest_deletion,
+    mayHaveMore: true,
+  };
 }

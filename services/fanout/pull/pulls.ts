@@ -1,15 +1,13 @@
 import { setImmediate } from 'node:timers/promises';
-import sql from 'sql-template-tag';
 import { sleep } from '../../../lib/async/sleep.js';
 import { clock } from '../../../lib/clock.js';
 import { groupBy } from '../../../lib/collections.js';
 import type { Config } from '../../../lib/config/config.js';
 import type { Runtime } from '../../../lib/consumer/consumer.js';
-import { RequestError } from '../../../lib/errors.js';
 import { providerOf } from '../../../lib/providers/registry.js';
-import type { Transaction } from '../../../lib/store/store.js';
 import { withheld } from '../delivery/pending.js';
-import { countAttempts, type Result } from '../delivery/result.js';
+import type { Account } from '../delivery/memory-budget.js';
+import { MessageCache } from '../delivery/message-cache.js';
 import { letDispatcherCatchUp } from '../dispatcher.js';
 import { stopOf } from '../hold.js';
 import { storedPlace } from '../key-queues.js';
@@ -17,17 +15,11 @@ import { reconcile, saveOutcomes } from '../outcomes.js';
 import { attemptWithoutAnswer, unsendable } from '../policy.js';
 import { refuse } from '../refuse.js';
 import { signingFault } from '../subscriptions/combinations.js';
-import { findSubscription, theSubscription } from '../subscriptions/queries.js';
-import {
-  deliveries,
-  pullLeases,
-  subscriptions,
-  type StoredAttempt,
-  type SubscriptionRow,
-} from '../tables.js';
+import { findSubscription } from '../subscriptions/queries.js';
+import { deliveries, pullLeases, type StoredAttempt, type SubscriptionRow } from '../tables.js';
 import type { TransformPool } from '../transform/pool.js';
 import { Vault } from '../vault.js';
-import { itemsOf, parseReceipt, prepare, type Prepared, type PulledItem } from './items.js';
+import { answerOf, NO_ITEMS, parseReceipt, prepare, type Prepared } from './items.js';
 import {
   endLeases,
   hasEnded,
@@ -37,11 +29,15 @@ import {
   toLease,
   type Finishing,
   type Lease,
+  type Taken,
 } from './leases.js';
+import { PullTransactions } from './transactions.js';
 import { Watch, type Waiter } from './watch.js';
 
 /** A pull that meets only events which are not sent, or which wait for their keys, reads on for this long. */
 const READ_ON_MS = 5000;
+/** In a stream of pulls, most then need not write the subscription's row. */
+const LAST_PULL_PRECISION_MS = 100;
 /** After a pause this long, a pull first lets the dispatcher read the deletions that came meanwhile. */
 const CATCH_UP_AFTER_MS = 10_000;
 
@@ -68,6 +64,8 @@ function allowanceOf(
 export class Pulls {
   readonly #vault: Vault;
   readonly #watch: Watch;
+  readonly #cache: MessageCache;
+  readonly #transactions: PullTransactions;
 
   constructor(
     private readonly runtime: Runtime,
@@ -76,10 +74,12 @@ export class Pulls {
   ) {
     this.#vault = new Vault(config.encryptionKey);
     this.#watch = new Watch(runtime.store);
+    this.#cache = new MessageCache(runtime.store, () => letDispatcherCatchUp(runtime));
+    this.#transactions = new PullTransactions(runtime.store);
   }
 
-  /** Answers as soon as there is an event, or with none after the wait. `signal` ends the wait early. */
-  async pull(id: string, request: PullRequest, signal: AbortSignal): Promise<{ items: PulledItem[] }> {
+  /** Answers with JSON as soon as there is an event, or after the wait. `signal` ends the wait early. */
+  async pull(id: string, request: PullRequest, signal: AbortSignal): Promise<Buffer> {
     const startedAt = clock.monotonic();
     const first = await findSubscription(this.runtime.store, id);
     if (providerOf(first.kind).deletions && (first.last_pull_at ?? 0) < clock.wall() - CATCH_UP_AFTER_MS)
@@ -88,15 +88,12 @@ export class Pulls {
     const waiter: Waiter = { num: first.num, seen: undefined };
     try {
       while (!signal.aborted) {
-        const { subscription, lease, mayHaveMore, isLimited } = await this.#lease(
-          id,
-          request,
-          first.token_hash,
-        );
+        const taken = await this.#lease(id, request, first.token_hash);
+        const { subscription, lease, mayHaveMore, isLimited } = taken;
         // A token that has been replaced gets nothing more.
         if (subscription.token_hash !== first.token_hash) break;
-        const items = lease ? await this.#handOut(subscription, lease, request.signed ?? false) : [];
-        if (items.length > 0) return { items };
+        const answer = lease && (await this.#handOut(subscription, lease, taken, request.signed ?? false));
+        if (answer) return answer;
 
         const elapsedMs = clock.monotonic() - startedAt;
         const { expires_after_seconds: expiry, rate_per_second: rate } = subscription;
@@ -107,7 +104,7 @@ export class Pulls {
         else if (isLimited) await sleep(Math.min(waitMs, 1000 / (rate ?? 1)), signal);
         else await this.#watch.wait(waiter, waitMs, signal);
       }
-      return { items: [] };
+      return NO_ITEMS;
     } finally {
       this.#watch.leave(waiter);
     }
@@ -121,7 +118,7 @@ export class Pulls {
   ): Promise<{ count: number; expired: string[] }> {
     const parsed = [...new Set(receipts)].map((receipt) => ({ receipt, ...parseReceipt(receipt) }));
     const byLease = groupBy(parsed, ({ leaseId = '' }) => leaseId);
-    return this.#locked(id, async (tx, subscription) => {
+    return this.#transactions.run(id, async (tx, subscription) => {
       const now = clock.wall();
       const found = await tx.find(
         pullLeases,
@@ -149,11 +146,13 @@ export class Pulls {
     id: string,
     { max, lease_seconds, signed }: PullRequest,
     tokenHash: string,
-  ): Promise<{ subscription: SubscriptionRow; lease?: Lease; mayHaveMore: boolean; isLimited: boolean }> {
-    return this.#locked(id, async (tx, subscription) => {
+  ): Promise<Taken & { subscription: SubscriptionRow; isLimited: boolean }> {
+    return this.#transactions.run(id, async (tx, subscription) => {
       const fault = signed ? signingFault(subscription, this.#vault.open(subscription)) : undefined;
       if (fault !== undefined) refuse(`signed cannot be given: ${fault}`);
-      const now = (subscription.last_pull_at = clock.wall());
+      const now = clock.wall();
+      if (Math.abs(now - (subscription.last_pull_at ?? 0)) > LAST_PULL_PRECISION_MS)
+        subscription.last_pull_at = now;
       const { leased, results } = await endLeases(tx, subscription);
       const allowance = allowanceOf(subscription, now);
       const most = Math.min(max, subscription.max_in_flight - leased.size, allowance.count);
@@ -171,20 +170,37 @@ export class Pulls {
     });
   }
 
-  async #handOut(subscription: SubscriptionRow, lease: Lease, signed: boolean): Promise<PulledItem[]> {
-    const prepared = await prepare(this.runtime.store, subscription, lease, this.transforms);
-    if (prepared.parcels.length < lease.members.length)
-      await this.#settleRest(subscription.id, lease, prepared);
-    return itemsOf(subscription, this.#vault.open(subscription), lease, prepared.parcels, signed);
+  /** Undefined if none of the lease's deliveries is handed out. */
+  async #handOut(
+    subscription: SubscriptionRow,
+    lease: Lease,
+    { newestDeletion = null, bytes = 0 }: Taken,
+    signed: boolean,
+  ): Promise<Buffer | undefined> {
+    const account: Account = { bytes: 0 };
+    const seqs = lease.members.map(([seq]) => seq).sort((a, b) => a - b);
+    const loaded = await this.#cache.load({ account, origin: subscription, seqs, bytes, newestDeletion });
+    const payloads = loaded.payloads.filter((payload) => payload !== undefined);
+    try {
+      const prepared = await prepare(subscription, payloads, this.transforms);
+      const { parcels } = prepared;
+      if (parcels.length < seqs.length) await this.#settleRest(subscription.id, lease, prepared);
+      return parcels.length === 0
+        ? undefined
+        : answerOf(subscription, this.#vault.open(subscription), lease, parcels, signed);
+    } finally {
+      for (const payload of payloads) this.#cache.release(account, payload);
+      this.#cache.budget.leaveQueue(account);
+    }
   }
 
   /** Ends the deliveries of a new lease that will not be handed out, and leaves in it only those that will. */
   async #settleRest(id: string, lease: Lease, prepared: Prepared): Promise<void> {
-    await this.#locked(id, async (tx, subscription) => {
+    await this.#transactions.run(id, async (tx, subscription) => {
       // If the lease has ended meanwhile, another pull has given its deliveries back.
       if ((await tx.find(pullLeases, [{ id: lease.id }])).length === 0) return { results: [] };
       const { num } = subscription;
-      const chunkOf = new Map(lease.members);
+      const memberOf = new Map(lease.members.map((member) => [member[0], member]));
       const rows = await tx.find(
         deliveries,
         prepared.withheld.map(({ seq }) => ({ subscription: num, seq })),
@@ -194,7 +210,7 @@ export class Pulls {
         const earlier = JSON.parse(row?.attempts ?? '[]') as StoredAttempt[];
         return withheld(num, {
           payload,
-          chunk: chunkOf.get(payload.seq) ?? null,
+          chunk: memberOf.get(payload.seq)?.[1] ?? null,
           earlier,
           place: row && storedPlace(row),
         });
@@ -202,33 +218,12 @@ export class Pulls {
       await saveOutcomes(tx, await reconcile(tx, subscription, skipped));
       const failing = prepared.failed.map(({ seq, error }): Finishing => ({
         lease,
-        members: [[seq, chunkOf.get(seq) ?? null]],
+        members: [memberOf.get(seq) ?? [seq, null]],
         attempt: unsendable(clock.wall(), error),
       }));
       const handedOut = new Set(prepared.parcels.map(({ payload }) => payload.seq));
       await saveLeases(tx, [{ ...lease, members: lease.members.filter(([seq]) => handedOut.has(seq)) }]);
       return { results: await recordAttempts(tx, subscription, failing) };
     });
-  }
-
-  /** Does `work` with the subscription's row locked, and then stores what it has changed in that row. */
-  async #locked<Answer>(
-    id: string,
-    work: (tx: Transaction, subscription: SubscriptionRow) => Promise<Answer & { results: Result[] }>,
-  ): Promise<Answer> {
-    const answer = await this.runtime.store.transaction(async (tx) => {
-      const row = theSubscription(
-        await tx.all<SubscriptionRow>(
-          sql`update subscriptions set revision = revision where id = ${id} and deleted = 0 returning *`,
-        ),
-      );
-      if (row.type !== 'pull')
-        throw new RequestError('conflict', `this subscription is of the type ${row.type}, and not pull`);
-      const done = await work(tx, row);
-      await tx.write(subscriptions, [row], 'replace');
-      return done;
-    });
-    countAttempts(answer.results);
-    return answer;
   }
 }

@@ -12,7 +12,7 @@ import { SKIP_REASON } from '../deletions.js';
 import { isAvailableTo } from '../delivery/leases.js';
 import { dispatched, hasReached, lockDispatcher, type LogEnds } from '../dispatcher.js';
 import { enqueue } from '../queue.js';
-import { IS_ACTIVE, PARKED, type ReplayRow, type SubscriptionRow } from '../tables.js';
+import { IS_ACTIVE, IS_PENDING, PARKED, type ReplayRow, type SubscriptionRow } from '../tables.js';
 import { lockSubscription } from '../subscriptions/queries.js';
 import { writeOff } from '../undelivered.js';
 import { History, type Read } from './history.js';
@@ -103,7 +103,7 @@ async function canBegin(db: Queries, job: Job): Promise<boolean> {
 /** Whether one of its deliveries has a row, and still waits for an attempt that counts. */
 async function hasUnattempted({ store }: Runtime, { id, subscription }: Job): Promise<boolean> {
   const deferred =
-    await store.all(sql`select 1 from deliveries where subscription = ${subscription} and next_attempt_at is not null
+    await store.all(sql`select 1 from deliveries where subscription = ${subscription} and ${IS_PENDING}
     and (attempts = '[]' or ${IS_DEFERRED})
     and (select replay from messages where messages.seq = deliveries.seq) = ${id} limit 1`);
   return deferred.length > 0;

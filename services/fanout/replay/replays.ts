@@ -16,7 +16,7 @@ import { supersedeFailures } from '../undelivered.js';
 import { stopOf, type Stop } from '../hold.js';
 import { seqsOf } from '../queue.js';
 import { findSubscription, theSubscription } from '../subscriptions/queries.js';
-import { replays, subscriptions } from '../tables.js';
+import { IS_PENDING, replays, subscriptions } from '../tables.js';
 import type { ChunkRow, DeliveryRow, ReplayRow, SubscriptionRow } from '../tables.js';
 import { History, type Scope } from './history.js';
 import { lengthOf, nextRange, progressOf, type ReplayRange } from './ranges.js';
@@ -63,7 +63,7 @@ function replaysOf(num: number): Sql {
   return sql`select replays.*, (select coalesce(sum(waiting), 0) from delivery_queue
       where delivery_queue.subscription = ${num} and replay is not null and replay = replays.id)
     + case when state <> 'running' then 0 else (select count(*) from deliveries
-      where deliveries.subscription = ${num} and next_attempt_at is not null and attempts = '[]'
+      where deliveries.subscription = ${num} and ${IS_PENDING} and attempts = '[]'
         and (select replay from messages where messages.seq = deliveries.seq) = replays.id) end as waiting
     from replays where subscription = ${num}`;
 }
@@ -213,7 +213,7 @@ export class Replays {
       // The new revision makes the worker drop what it has read ahead. The row's lock makes its results wait.
       await tx.run(sql`update subscriptions set revision = revision + 1,
         backfill = case when backfill = ${replayId} then null else backfill end where num = ${num}`);
-      const isPending = sql`subscription = ${num} and next_attempt_at is not null
+      const isPending = sql`subscription = ${num} and ${IS_PENDING}
         and (select replay from messages where messages.seq = deliveries.seq) = ${replayId}`;
       const unattempted = await tx.all<DeliveryRow>(
         sql`delete from deliveries where ${isPending} and attempts = '[]' returning *`,

@@ -47,7 +47,9 @@ export function SubscriptionView({ params: { id } }: { params: { id: string } })
         {(subscription) => (
           <>
             <Incident subscription={subscription} />
-            {test?.url === subscription.url && test.topic === subscription.topic && <TestResult test={test} />}
+            {test?.url === subscription.url && test.topic === subscription.topic && (
+              <TestResult test={test} />
+            )}
             {subscription.blocked_keys > 0 && <BlockedKeys subscription={subscription} />}
             <Settings subscription={subscription} />
             {subscription.type === 'pull' && <Pulling id={id} />}
