@@ -108,12 +108,14 @@ describe.skipIf(lacks('chromium'))('an operator in Chromium, when things go wron
     const path = await subscribe('edited');
     const [page, before] = await Promise.all([at(path), stored(path)]);
     await press(page, 'Edit');
-    await page.getByText('Auth header, retries and limits').click();
+    await page.getByText('Signing and headers').click();
+    await page.getByText('Retries and limits').click();
     for (const [label, mistake, reason] of [
-      ['Events', '{"type": note}', 'is not valid JSON'],
+      ['One a line: a type', '{"type": note}', 'is not valid JSON'],
       ['Retry delays', '1m, 5m', 'Retry delays must be seconds'],
       ['Auth header name', 'x-api-key', 'needs both its name and its value'],
-      ['Timeout', '301', 'timeout_seconds'],
+      ['Timeout', '301', '^Timeout must be at most 300$'],
+      ['Extra headers', 'billing', 'must be a name, a colon and a value'],
     ] as const) {
       const field = page.getByLabel(label);
       const good = await field.inputValue();
@@ -136,7 +138,7 @@ describe.skipIf(lacks('chromium'))('an operator in Chromium, when things go wron
     const page = await at(path);
     await press(page, 'Replay');
     await sees(page, 'This would send 1 event.');
-    await page.getByLabel('Only events whose delivery failed').uncheck();
+    await page.getByLabel('Only undelivered events').uncheck();
     await sees(page, 'This would send 3 events, from the whole log.');
     await page.getByLabel('Since').fill('20266-01-01T00:00');
     await page
@@ -154,8 +156,9 @@ describe.skipIf(lacks('chromium'))('an operator in Chromium, when things go wron
     await card(page, 'Replays').getByText('Cancelled').waitFor();
   });
 
-  test('finds a subscription that was disabled, and resumes it', async () => {
-    const path = await subscribe('wiki', () => 500, { source: 'anynote' });
+  test('finds a subscription that was disabled, and switches it on again', async () => {
+    let requests = 0;
+    const path = await subscribe('wiki', () => (++requests > 10 ? 200 : 500), { source: 'anynote' });
     await deployment()
       .sender('anynote')
       .send(...Array.from({ length: 10 }, () => anynoteEvent('page.created')));
@@ -163,8 +166,9 @@ describe.skipIf(lacks('chromium'))('an operator in Chromium, when things go wron
     const page = await at('/');
     await link(page, 'Subscription wiki is disabled').click();
     await sees(page, 'Disabled: 10 deliveries failed in a row');
-    await press(page, 'Resume');
-    await sees(page, 'Resumed');
-    expect((await stored(path)).status).toBe('active');
+    await press(page, 'Retry now');
+    await sees(page, 'Sending 10 events');
+    await sees(page, /^Active$/);
+    expect(requests).toBe(20);
   });
 });

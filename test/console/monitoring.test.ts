@@ -113,6 +113,8 @@ describe.skipIf(lacks('promtool'))('by Prometheus itself', () => {
     HooklogSinkStalled: ['hooklog_sink_oldest_waiting_seconds', '50x30', '4000x30'],
     HooklogSubscriptionFailing: ['hooklog_subscription_failing', '0x25 1x5', '1x30'],
     HooklogSubscriptionDisabled: ['hooklog_subscriptions{status="failed"}', '0x30', '1x30'],
+    HooklogEventsUndelivered: ['hooklog_subscription_undelivered', '3x20 0x10', '0x20 3x10'],
+    HooklogKeysBlocked: ['hooklog_subscription_blocked_keys', '0x25 1x5', '1x30'],
   };
 
   test('each alert fires at its fault, and not without it', async () => {

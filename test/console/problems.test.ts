@@ -17,6 +17,12 @@ const subscriptions = (count: number, fields = {}) =>
     id: 's',
     name: 'search',
     status: 'active',
+    type: 'http',
+    healthy: false,
+    hold: null,
+    retrying: 0,
+    undelivered: 0,
+    blocked_keys: 0,
     failing_since: null,
     last_error: null,
     backlog: 2,
@@ -26,7 +32,7 @@ const causes = (recent_causes: object) => ({ until: NOW, sources: [{ name: 'note
 
 const healthy = {
   consumers: [consumer({ lag: 10_000 })],
-  subscriptions: [...subscriptions(1), ...subscriptions(1, { status: 'paused' })],
+  subscriptions: subscriptions(1, { healthy: true }),
   sources: [
     { name: 'notes', last_event_at: NOW },
     { name: 'anynote', last_event_at: null },
@@ -60,6 +66,23 @@ test.each([
   [['warn: Subscription search is unverified'], { subscriptions: subscriptions(1, { status: 'pending' }) }],
   [['warn: 6 subscriptions are unverified'], { subscriptions: subscriptions(6, { status: 'pending' }) }],
   [['bad: 6 subscriptions are failing'], { subscriptions: subscriptions(6, { failing_since: NOW }) }],
+  ...(
+    [
+      ['warn', 'paused', { status: 'paused' }],
+      ['bad', 'paused', { status: 'paused', undelivered: 1 }],
+      ['warn', 'removed', { status: 'paused', config_file: 'removed' }],
+      ['bad', 'incomplete', { undelivered: 1 }],
+      ['bad', 'incomplete', { retrying: 1 }],
+      ['bad', 'blocked', { retrying: 1, blocked_keys: 1 }],
+      ['bad', 'down', { hold: { reason: 'down' } }],
+      ['bad', 'failing', { hold: { reason: 'unconfirmed' } }],
+      ['warn', 'throttled', { hold: { reason: 'throttled' } }],
+      ['warn', 'stalled', { type: 'pull' }],
+    ] as const
+  ).map(([tone, state, fields]): [string[], object] => [
+    [`${tone}: Subscription search is ${state}`],
+    { subscriptions: subscriptions(1, fields) },
+  ]),
   [['warn: Rejections cannot be read'], { rejected: { problem: 'no topic', sources: [] } }],
   [
     ['warn: Source notes had 3 requests with a wrong signature'],

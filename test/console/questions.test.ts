@@ -174,11 +174,11 @@ describe.skipIf(lacks('chromium'))('an operator in Chromium', () => {
     await sees(page, 'The test failed');
 
     await press(page, 'Edit');
-    await page.getByLabel('Events').fill('note*');
+    await page.getByLabel('One a line: a type').fill('note*');
     await press(page, 'Save');
     await sees(page, 'must name a type');
     expect(await accessibilityFaults(page)).toEqual([]);
-    await page.getByLabel('Events').fill('*');
+    await page.getByLabel('One a line: a type').fill('*');
     await page.getByLabel('URL').fill(mended.url);
     await press(page, 'Save');
     await sees(page, mended.url);

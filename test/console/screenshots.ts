@@ -26,7 +26,7 @@ try {
     await open(page, viewsOf(scene).subscription!);
     for (const name of ['Edit', 'Replay', 'Rotate token']) {
       await page.getByRole('button', { name }).click();
-      if (name === 'Edit') await page.getByText('Auth header, retries and limits').click();
+      if (name === 'Edit') await page.getByText('Transform', { exact: true }).click();
       if (name === 'Replay') await page.getByText('This would send').waitFor();
       await page.screenshot({ path: file(name.toLowerCase().replace(' ', '-')) });
       await page.keyboard.press('Escape');

@@ -18,7 +18,7 @@ const POLL_MS = 1000;
 const FINISHED_SHOWN = 3;
 
 function describe({ since, until, events, only_failed, event_id }: Replay): string {
-  if (event_id !== null) return `One event: ${event_id}`;
+  if (event_id !== null) return 'One event, sent again';
   const what = only_failed ? 'Undelivered events' : 'Everything';
   const limits = [
     events && `of ${events.map(ruleText).join(', ')}`,
@@ -36,7 +36,7 @@ function columns(cancel: (replay: Replay) => void): Column<Replay>[] {
       cell: (replay) => (
         <>
           <b>{describe(replay)}</b>
-          <small>{sentence(obstacleOf(replay) ?? '') || <code>{replay.id}</code>}</small>
+          <small>{sentence(obstacleOf(replay) ?? '') || <code>{replay.event_id ?? replay.id}</code>}</small>
         </>
       ),
     },
@@ -63,7 +63,13 @@ function columns(cancel: (replay: Replay) => void): Column<Replay>[] {
 }
 
 /** Those under way, and the latest others. */
-export function Replays({ subscriptionId }: { subscriptionId: string }): VNode | null {
+export function Replays({
+  subscriptionId,
+  onStop,
+}: {
+  subscriptionId: string;
+  onStop: () => void;
+}): VNode | null {
   const route = path`/subscriptions/${subscriptionId}/replays`;
   const { data, error } = useResource<List<Replay>>(route, {
     everyMs: POLL_MS,
@@ -85,7 +91,7 @@ export function Replays({ subscriptionId }: { subscriptionId: string }): VNode |
           verb="Stop the replay"
           danger
           onClose={() => setStopping(undefined)}
-          onSubmit={() => post(route + path`/${stopping.id}/cancel`)}
+          onSubmit={() => post(route + path`/${stopping.id}/cancel`).then(onStop)}
         >
           <p>What it has not sent yet is dropped. Live deliveries go on.</p>
         </Dialog>

@@ -44,7 +44,9 @@ export function unseenTypes(text: string, seen: string[]): string[] {
     pattern === '*' ||
     seen.some((type) => (pattern.endsWith('*') ? type.startsWith(pattern.slice(0, -1)) : type === pattern));
   try {
-    const patterns = parseRules(text).map((rule) => (typeof rule === 'string' ? rule : (rule as { type: string }).type));
+    const patterns = parseRules(text).map((rule) =>
+      typeof rule === 'string' ? rule : (rule as { type: string }).type,
+    );
     return [...new Set(patterns)].filter((pattern) => !isSeen(pattern));
   } catch {
     return [];

@@ -34,6 +34,8 @@ function TestResult({ test: { ok, attempt } }: { test: Probed }): VNode {
 export function SubscriptionView({ params: { id } }: { params: { id: string } }): VNode {
   const found = useResource<Subscription>(path`/subscriptions/${id}`, { everyMs: POLL_MS });
   const [test, setTest] = useState<Probed>();
+  // A retry is a replay. Stopping one gives the incident a new key, so that it offers Retry now again.
+  const [stops, setStops] = useState(0);
   const { data } = found;
   return (
     <Page
@@ -46,12 +48,14 @@ export function SubscriptionView({ params: { id } }: { params: { id: string } })
       <Loaded from={found}>
         {(subscription) => (
           <>
-            <Incident subscription={subscription} />
-            {test?.url === subscription.url && test.topic === subscription.topic && <TestResult test={test} />}
+            <Incident key={stops} subscription={subscription} />
+            {test?.url === subscription.url && test.topic === subscription.topic && (
+              <TestResult test={test} />
+            )}
             {subscription.blocked_keys > 0 && <BlockedKeys subscription={subscription} />}
             <Settings subscription={subscription} />
             {subscription.type === 'pull' && <Pulling id={id} />}
-            <Replays subscriptionId={id} />
+            <Replays subscriptionId={id} onStop={() => setStops(stops + 1)} />
             <DeliveryLog subscription={subscription} />
           </>
         )}

@@ -123,7 +123,7 @@ function Signing({ current }: FieldsProps): VNode {
           hint={current && 'A change makes a new secret, and the old one stops at once'}
         >
           <select name="signing" value={signing} onChange={(event) => setSigning(event.currentTarget.value)}>
-            <option value="provider">The provider signs</option>
+            <option value="provider">The provider</option>
             <option value="standard">Standard Webhooks</option>
           </select>
         </Field>
