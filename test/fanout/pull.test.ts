@@ -15,7 +15,7 @@ const backlogOf = (subscription: Handle, count: number) =>
   subscription.until('the backlog', ({ backlog }) => backlog === count);
 
 test('a receipt is read back, and no other text is taken for one with the same meaning', () => {
-  const lease: any = { id: 'aA0_-aA0_-aA0_-a' };
+  const lease: any = { id: '0a'.repeat(12) };
   const seq = fc.integer({ min: 1, max: 2 ** 48 });
   fc.assert(
     fc.property(seq, fc.string(), (seq, noise) => {
@@ -122,6 +122,17 @@ describe.each(backends)('pull, $name', (backend) => {
     await Promise.all([sender.deliver(live), ...[1, 7, 50, 300].map(work)]);
     expect(got.sort()).toEqual(idsOf([...history, ...live]));
     expect((await subscription.settled()).filter(({ status }) => status === 'delivered')).toHaveLength(600);
+  });
+
+  test('each of several waiting pulls gets its event, also after the first has given up', async () => {
+    const { sender, subscribe } = stage();
+    const subscription = await subscribe({}, pull);
+    const impatient = subscription.pull({ wait_seconds: 0.3 });
+    const waiting = Array.from({ length: 5 }, () => subscription.pull({ max: 1, wait_seconds: 60 }));
+    expect(await impatient).toEqual([]);
+    const events = notes(5);
+    await sender.deliver(events);
+    expect(eventIds((await Promise.all(waiting)).flat()).sort()).toEqual(idsOf(events));
   });
 
   test('ordered, a key has one event out at a time, and a nack keeps its place', async () => {
