@@ -28,10 +28,10 @@ function entriesOf(text: string): string[] {
 
 /** Takes types, rules in JSON and JSON lists of both, with commas, spaces or lines between them. */
 export function parseRules(text: string): Rule[] {
-  return entriesOf(text).flatMap((entry): Rule | Rule[] => {
-    if (BARE_TYPE.test(entry)) return entry;
+  return entriesOf(text).flatMap((entry): Rule[] => {
+    if (BARE_TYPE.test(entry)) return [entry];
     try {
-      return JSON.parse(quoteBigIntegers(entry)) as Rule | Rule[];
+      return [JSON.parse(quoteBigIntegers(entry)) as Rule].flat();
     } catch {
       throw new Error(`This part of the events is not valid JSON: ${entry}`);
     }
