@@ -1,10 +1,11 @@
-// The pulling workers of the consumers benchmark, in a process of their own. A message from the parent,
+// The pulling workers of the consumers benchmark, in a process of their own. Its argument is a pull's `max`.
+// A message from the parent,
 // { urls, token, events }, has them pull and ack so many events of each subscription. It is answered when they have.
 import { Agent, request } from 'undici';
 
 /** Two, so that one pulls while the other acks. */
 const WORKERS_A_SUBSCRIPTION = 2;
-const PULL = { max: 100, wait_seconds: 60 };
+const PULL = { max: Number(process.argv[2]), wait_seconds: 60 };
 
 const dispatcher = new Agent();
 

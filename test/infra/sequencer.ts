@@ -9,6 +9,7 @@ const SLOWEST = [
   'fanout/faults',
   'fanout/holds',
   'fanout/ordered',
+  'console/subscriptions',
   'log/own-broker',
   'projections/running',
   'recovery/catchup',

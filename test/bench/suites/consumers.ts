@@ -20,8 +20,8 @@ const TRANSFORM = '{"event": $event.id, "note": data.id, "title": data.title, "s
 /** The transform's result is smaller than this, and every event is larger. */
 const TRANSFORMED_BYTES = 300;
 
-/** The first is the one that the others are compared with. */
-const KINDS = ['plain', 'ordered', 'transform', 'batch', 'pull'] as const;
+/** The first is the one that the others are compared with. `pull` takes up to 1,000 events at a time. */
+const KINDS = ['plain', 'ordered', 'transform', 'batch', 'pull', 'pull of 100'] as const;
 type Kind = (typeof KINDS)[number];
 
 /** The least rate of each kind, as a multiple of the plain one's. */
@@ -38,7 +38,7 @@ interface Case {
   hasTargets?: boolean;
 }
 
-const USUAL = { kinds: KINDS, size: '1 KB', keys: 1000, eventsARound: 10_000 } as const;
+const USUAL = { kinds: KINDS, size: '1 KB', keys: 1000, eventsARound: 5000 } as const;
 
 const CASES: Case[] = [
   { ...USUAL, what: 'end to end: 1 KB over 1,000 keys', hasTargets: true },
@@ -71,6 +71,7 @@ function settingsOf(kind: Kind, { origin }: Sink, subscriber: number): object {
     // The wait is short, because a round ends only when its last batch has come, full or not.
     batch: { url: `${origin}/batch`, batch: { max_events: 100, max_wait_seconds: 0.05 } },
     pull: { type: 'pull' },
+    'pull of 100': { type: 'pull' },
   }[kind];
 }
 
@@ -78,8 +79,9 @@ async function startPullWorkers(
   defer: Defer,
   gateway: Gateway,
   paths: string[],
+  max: number,
 ): Promise<Contender['received']> {
-  const child = fork(new URL('../pull-workers.js', import.meta.url), { execArgv: [] });
+  const child = fork(new URL('../pull-workers.js', import.meta.url), [String(max)], { execArgv: [] });
   const exited = once(child, 'exit');
   defer(() => (child.kill('SIGKILL'), exited));
   async function answer(): Promise<void> {
@@ -107,10 +109,9 @@ async function startContender({ context, defer, servers, sink }: Rig, kind: Kind
     pids: [gateway.pid],
     withChildren: true,
     others: { broker: servers?.brokerPid },
-    received:
-      kind === 'pull'
-        ? await startPullWorkers(defer, gateway, paths)
-        : (events) => sink.received(events * SUBSCRIBERS),
+    received: kind.startsWith('pull')
+      ? await startPullWorkers(defer, gateway, paths, kind === 'pull' ? 1000 : 100)
+      : (events) => sink.received(events * SUBSCRIBERS),
   };
 }
 
