@@ -101,7 +101,7 @@ export const Subscription = Type.Object({
   from: Type.String({ description: '`beginning`, or a time' }),
   auth_header: nullable(Type.Object({ name: Type.String() })),
   retry_schedule_seconds: Type.Array(Type.Number()),
-  timeout_seconds: Type.Number(),
+  timeout_seconds: nullable(Type.Number({ description: 'Null unless the type is `http`' })),
   max_in_flight: Type.Integer(),
   rate_per_second: nullable(Type.Number()),
   ...extras,

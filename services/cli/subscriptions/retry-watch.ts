@@ -22,7 +22,7 @@ function patienceOf(subscription: Subscription): number {
   if (hold) return STALLED_MS;
   const gapMs = rate_per_second === null ? 0 : 1000 / rate_per_second;
   if (type !== 'pull')
-    return 2 * STALLED_MS + gapMs + 1000 * (timeout_seconds + (batch?.max_wait_seconds ?? 0));
+    return 2 * STALLED_MS + gapMs + 1000 * ((timeout_seconds ?? 0) + (batch?.max_wait_seconds ?? 0));
   const hasWorker = last_pull_at !== null && Date.parse(last_pull_at) > clock.wall() - MINUTE_MS;
   return STALLED_MS + (hasWorker ? MINUTE_MS + gapMs : 0);
 }

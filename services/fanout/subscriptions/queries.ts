@@ -36,7 +36,7 @@ export interface Subscription {
   transform: string | null;
   batch: { max_events: number; max_wait_seconds: number } | null;
   retry_schedule_seconds: number[];
-  timeout_seconds: number;
+  timeout_seconds: number | null;
   max_in_flight: number;
   rate_per_second: number | null;
   expires_after_seconds: number | null;
@@ -124,7 +124,7 @@ function toSubscription(row: Shown): Subscription {
     from: row.from_at === 0 ? 'beginning' : isoTime(row.from_at),
     auth_header: row.auth_header_name === null ? null : { name: row.auth_header_name },
     retry_schedule_seconds: retrySecondsOf(row),
-    timeout_seconds: timeoutSecondsOf(row),
+    timeout_seconds: row.type === 'http' ? timeoutSecondsOf(row) : null,
     max_in_flight: row.max_in_flight,
     rate_per_second: row.rate_per_second,
     status: row.status,

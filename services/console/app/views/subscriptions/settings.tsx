@@ -48,7 +48,7 @@ function Terms({ subscription }: { subscription: Subscription }): VNode {
           batch && `Up to ${counted(batch.max_events, 'event')}, within ${delay(batch.max_wait_seconds)}`,
         'Signed as': subscription.signing === 'standard' && 'Standard Webhooks',
         'Retries after': subscription.retry_schedule_seconds.map(delay).join(', ') || 'None',
-        Timeout: type === 'http' && delay(subscription.timeout_seconds),
+        Timeout: subscription.timeout_seconds !== null && delay(subscription.timeout_seconds),
         Limits: `${number(subscription.max_in_flight)} in flight${rate === null ? '' : `, ${number(rate)} a second`}`,
         'Deleted when unused for': expiry !== null && delay(expiry),
         'Auth header': subscription.auth_header && <code>{subscription.auth_header.name}</code>,

@@ -204,7 +204,7 @@ function Limits({ type, current }: FieldsProps): VNode {
               type="number"
               step="any"
               placeholder={PROVIDERS_OWN}
-              defaultValue={current?.timeout_seconds.toString()}
+              defaultValue={current?.timeout_seconds?.toString()}
             />
           </Field>
         )}
