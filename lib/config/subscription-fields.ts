@@ -49,7 +49,7 @@ const expression: Field<string> = {
       : place.fault('must be text: put it in single quotes, or write | and then the expression below it'),
 };
 
-const header = refined(secret, (found, place) => [String(place.path.at(-1)), found.text] as const);
+const header = refined(secret, (found, place) => ({ name: String(place.path.at(-1)), value: found.text }));
 
 const settings = mapping(
   {
@@ -76,7 +76,7 @@ const settings = mapping(
     headers: described(
       'Extra fixed headers',
       refined(named({ pattern: /^.+$/, fault: () => 'has no name' }, header), (all) =>
-        Object.fromEntries(all),
+        Object.fromEntries(all.map(({ name, value }) => [name, value])),
       ),
     ),
     events: described('The filter. The default is ["*"]', rules),

@@ -70,11 +70,12 @@ export class ApiClient {
         `HOOKLOG_ADMIN_TOKEN is not set, and there is no ${secretsFile(dataDir)}: start hooklog in this folder first`,
       );
     }
-    const url = new URL(`${adminUrl.replace(/\/+$/, '')}/api/v1${path}`);
-    url.search = stringify(
+    const url = new URL(adminUrl);
+    const search = stringify(
       Object.fromEntries(Object.entries(query).filter(([, value]) => value !== undefined)),
     );
     const answer = await httpRequest(url, {
+      path: `${url.pathname.replace(/\/+$/, '')}/api/v1${path}${search && `?${search}`}`,
       method,
       headers: {
         authorization: `Bearer ${adminToken}`,

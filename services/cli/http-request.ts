@@ -9,6 +9,8 @@ const CONNECT_MS = 10_000;
 
 export interface HttpRequest {
   method: string;
+  /** In place of the URL's. It is sent as it is, where a URL would drop a segment such as `..`. */
+  path?: string;
   headers: OutgoingHttpHeaders;
   body?: string | Buffer | undefined;
   signal?: AbortSignal | undefined;
@@ -23,14 +25,14 @@ export interface HttpAnswer {
 /** Resolves when the answer's headers have arrived. It follows no redirect. */
 export async function httpRequest(
   url: URL,
-  { method, headers, body, signal }: HttpRequest,
+  { method, path = url.pathname + url.search, headers, body, signal }: HttpRequest,
 ): Promise<HttpAnswer> {
   const request = url.protocol === 'https:' ? (await import('node:https')).request : plainRequest;
   const length = body !== undefined && { 'content-length': Buffer.byteLength(body) };
   const answer = await new Promise<IncomingMessage>((resolve, reject) => {
     const sending = request(
       url,
-      { method, headers: { ...headers, ...length }, timeout: CONNECT_MS, signal },
+      { method, path, headers: { ...headers, ...length }, timeout: CONNECT_MS, signal },
       resolve,
     );
     // This takes the place of the first limit once the socket is connected.

@@ -51,11 +51,6 @@ export function probeDelayMs(reason: keyof typeof PROBES, failedProbes: number):
   return Math.min(FIRST_PROBE_MS * growth ** failedProbes, longestMs);
 }
 
-/** The hold after an operator has asked to send now. A subscriber that is down is probed, and not sent its backlog. */
-export function withoutWait({ hold_reason }: HoldState): Partial<HoldState> {
-  return hold_reason === 'down' ? { held_until: 0, hold_count: 0 } : NO_HOLD;
-}
-
 /** Requests a second after a wait. A subscriber that took 120 and then asked for 60 s takes about 2 a second. */
 export function startingRate(acceptedPerSecond: number, waitMs: number): number {
   if (acceptedPerSecond === 0) return UNKNOWN_RATE;

@@ -16,6 +16,7 @@ import { dispatcher, letDispatcherCatchUp } from './dispatcher.js';
 import { Guard } from './guard.js';
 import { sendNotice } from './notices.js';
 import { clearDeleted, prune } from './prune.js';
+import { sweepLeases } from './pull/sweep.js';
 import { startFeeder } from './replay/feeder.js';
 import { removeExpired } from './subscriptions/change.js';
 import { followDeclared } from './subscriptions/declared.js';
@@ -28,7 +29,7 @@ export type { Rule } from './filter.js';
 export { STOP_REASONS } from './hold.js';
 export { listBlockedKeys, type BlockedKey } from './incidents/blocked-keys.js';
 export { retryAll, retryEvent } from './incidents/retry.js';
-export { skipAll, skipEvent } from './incidents/skip.js';
+export { skipEvent, writeOffAll } from './incidents/skip.js';
 export type { PulledItem } from './pull/items.js';
 export { Pulls } from './pull/pulls.js';
 export { Replays, type Replay } from './replay/replays.js';
@@ -53,6 +54,7 @@ export function prepareFanout(store: Store): Promise<void> {
 function startMaintenance({ store, logger }: Runtime, { retentionDays, mail }: FanoutSettings): Loop[] {
   const clearing = supervise(logger.child({ task: 'clearing' }), async (signal) => {
     await removeExpired(store);
+    await sweepLeases(store);
     const more = [await clearDeleted(store), await checkBodies(store)];
     if (!more.includes(true)) await sleep(CLEAR_EVERY_MS, signal);
   });

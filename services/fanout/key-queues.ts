@@ -95,6 +95,13 @@ export async function releaseHeads(tx: Transaction, subscription: number, keys: 
   );
 }
 
+/** For queues that a delivery has joined late, perhaps ahead of the one that was due. */
+export async function reorderQueues(tx: Transaction, subscription: number, keys: string[]): Promise<void> {
+  await tx.run(sql`update deliveries set next_attempt_at = ${PARKED} where subscription = ${subscription}
+    and next_attempt_at is not null and next_attempt_at < ${PARKED} and ${tx.oneOf(sql`ordering_key`, keys)}`);
+  await releaseHeads(tx, subscription, keys);
+}
+
 /** Moves deliveries from their chunks to the queues of their keys. One that has a result by now keeps it. */
 export async function park(
   tx: Transaction,
@@ -111,7 +118,7 @@ export async function park(
   );
 }
 
-/** After `ordered` has been switched on, the deliveries that wait for a retry hold up their keys too. */
+/** After `ordered` has been switched on, the pending deliveries that have rows hold up their keys too. */
 export async function buildQueues(tx: Transaction, subscription: SubscriptionRow): Promise<void> {
   const pending = await tx.all<DeliveryRow & { key: string; replay: string | null }>(sql`
     select deliveries.*, ${KEY} as key, replay from deliveries cross join messages

@@ -2,7 +2,7 @@ import sql from 'sql-template-tag';
 import { getOrAdd, groupBy } from '../../lib/collections.js';
 import type { Transaction } from '../../lib/store/store.js';
 import { checkBodiesLater } from './bodies.js';
-import { releaseHeads } from './key-queues.js';
+import { placeOf, releaseHeads, reorderQueues } from './key-queues.js';
 import { leaveChunks } from './queue.js';
 import { deliveries, IS_UNDELIVERED, PARKED, replays } from './tables.js';
 import type { DeliveryRow, DeliveryStatus, SubscriptionRow } from './tables.js';
@@ -17,6 +17,8 @@ export interface Outcome {
   /** The chunk that it leaves, if it had no row yet. */
   chunk: number | null;
   replay: string | null;
+  /** Its event's key, in case the subscription has become ordered during the attempt. */
+  key?: string;
 }
 
 /** The outcome of a delivery that ends with no further attempt. */
@@ -48,7 +50,7 @@ async function endCancelled(tx: Transaction, outcomes: Outcome[]): Promise<void>
  */
 export async function reconcile(
   tx: Transaction,
-  { num: subscription, ordered }: SubscriptionRow,
+  { num: subscription, ordered, backfill }: SubscriptionRow,
   outcomes: Outcome[],
 ): Promise<Outcome[]> {
   const found = await tx.find(
@@ -62,7 +64,16 @@ export async function reconcile(
     if (stored?.status === 'skipped')
       return outcome.row.status === 'delivered' ? [{ ...outcome, replay: null }] : [];
     const row = { ...outcome.row };
-    if (stored || !ordered) {
+    const { key, replay } = outcome;
+    const place =
+      !stored && key !== undefined
+        ? placeOf({ ordered, backfill }, { seq: row.seq, key, replay })
+        : undefined;
+    if (place && row.ordering_key === null) {
+      // Others of its key may have been under way beside it. The first of them is made due.
+      Object.assign(row, { ordering_key: place.key, key_position: place.position });
+      if (row.status === 'pending') row.next_attempt_at = PARKED;
+    } else if (stored || !ordered) {
       row.ordering_key = stored?.ordering_key ?? null;
       row.key_position = stored?.key_position ?? null;
     }
@@ -141,6 +152,13 @@ export async function saveOutcomes(tx: Transaction, outcomes: Outcome[]): Promis
   );
   const ended = outcomes.filter(({ row }) => row.status !== 'pending');
   await updateFailuresAndQueues(tx, ended);
+  const parked = outcomes.map(({ row }) => row).filter(({ next_attempt_at }) => next_attempt_at === PARKED);
+  for (const [num, rows] of groupBy(parked, ({ subscription }) => subscription))
+    await reorderQueues(
+      tx,
+      num,
+      rows.flatMap(({ ordering_key }) => ordering_key ?? []),
+    );
   await countInReplays(tx, ended);
   await checkBodiesLater(
     tx,

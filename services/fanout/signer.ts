@@ -37,7 +37,12 @@ export class Signer {
   messageOf({ payload: { seq, event_id, type, headers }, body, contentType }: Parcel): Message {
     // Shaped like a UUID: the same across retries, and another for each subscription. No `seq` is used twice.
     const deliveryId = (): string => this.subscription.id.slice(0, 24) + seq.toString(16).padStart(12, '0');
-    return { id: event_id, type, body, deliveryId, contentType, headers };
+    // Standard Webhooks signs the id, and libraries disagree on how to read a header that is not ASCII.
+    const id =
+      this.subscription.signing === 'standard'
+        ? event_id.toWellFormed().replace(/[^\0-\x7f]+/g, encodeURIComponent)
+        : event_id;
+    return { id, type, body, deliveryId, contentType, headers };
   }
 
   sign(message: Message, now: number): Draft {

@@ -39,6 +39,15 @@ describe('the subscription commands', () => {
     return { ...staged, run, ok, json, file, pulled };
   }
 
+  test('an event with the id .. is skipped alone', async () => {
+    const { sender, subscribe, ok } = stage();
+    const subscription = await subscribe(await subscriber(() => 400));
+    await sender.send({ ...notes(1)[0]!, id: '..' }, ...notes(1, 2));
+    await subscription.settled();
+    await ok('skip', subscription.made.id, '..');
+    expect(await subscription.deliveries({ status: 'skipped' })).toMatchObject([{ event_id: '..' }]);
+  });
+
   test('set, change and unset every setting, from files as Windows saves them', async () => {
     const { deployment, source, sender, run, ok, json, file } = stage();
     const [team, moved] = [await subscriber(), await subscriber()];

@@ -85,6 +85,33 @@ describe.each(backends)('subscriptions in hooklog.yaml, $name', (backend) => {
     ]);
   });
 
+  test('take every setting', async () => {
+    const shown = {
+      ordered: true,
+      batch: { max_events: 5, max_wait_seconds: 0.5 },
+      retry_schedule_seconds: [0.5, 60],
+      timeout_seconds: 3,
+      max_in_flight: 2,
+      rate_per_second: 0.5,
+      signed_url: 'https://example.com/',
+      from: 'beginning',
+    };
+    const elsewhere = await subscriber();
+    const credentials = {
+      headers: { 'X-Team': 'search', 'X-Api-Key': { file: 'search.txt' } },
+      auth_header: 'Authorization: Bearer abc',
+    };
+    declare({ search, full: { ...search, url: elsewhere.url, paused: true, ...shown, ...credentials } });
+    const full = await named('full');
+    expect(full).toMatchObject({ ...shown, headers: { 'X-Team': 'search', 'X-Api-Key': null } });
+    await gateway.api().post(`/subscriptions/${full.id}/test`);
+    expect(elsewhere.receipts[0]!.headers).toMatchObject({
+      'x-team': 'search',
+      'x-api-key': expect.stringMatching(/^whsec_/),
+      authorization: 'Bearer abc',
+    });
+  });
+
   test('one that is removed is switched off, opens nothing, and loses no event', async () => {
     const { id } = await named('search');
     const { token } = await gateway.api().post<any>(`/subscriptions/${id}/rotate-token`);

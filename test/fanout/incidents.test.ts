@@ -1,7 +1,7 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
 import { prune } from '../../services/fanout/prune.js';
-import { backends } from '../support/backends.js';
+import { backends, embedded } from '../support/backends.js';
 import { deleted, ready } from '../support/events.js';
 import { idsOf, notes, stages, storeOf, subscriber } from './helpers.js';
 
@@ -71,11 +71,11 @@ describe.each(backends)('incidents, $name', (backend) => {
     await subscription.settled();
     await subscription.post(`deliveries/${events[0]!.id}/skip`);
     expect(await subscription.refusal(`deliveries/${events[0]!.id}/skip`)).toMatch(/^409 /);
-    expect(await subscription.refusal('skip', { json: { event_id: 'x' } })).toMatch(
+    expect(await subscription.refusal('write-off', { json: { event_id: 'x' } })).toMatch(
       /^422 "event_id" cannot be given/,
     );
     expect(await subscription.show()).toMatchObject({ healthy: false, undelivered: 2 });
-    expect(await subscription.post('skip')).toEqual({ count: 2 });
+    expect(await subscription.post('write-off')).toEqual({ count: 2 });
     expect(await subscription.show()).toMatchObject({ healthy: true, undelivered: 0, failing_since: null });
     expect(await subscription.deliveries()).toMatchObject(
       Array(3).fill({ status: 'skipped', reason: 'an operator wrote it off' }),
@@ -173,6 +173,22 @@ describe.each(backends)('incidents, $name', (backend) => {
     });
     expect([faulty.status, faulty.text]).toEqual([400, expect.stringContaining('since must be')]);
   });
+
+  test.runIf(backend === embedded)(
+    'a long run of bad events does not hold up the good ones behind it',
+    async () => {
+      const { sender, subscribe } = stage();
+      const [bad, good] = [notes(95), notes(3, 1000)];
+      const team = await subscriber(({ id }) => (idsOf(bad).includes(id) ? 500 : 200));
+      const subscription = await subscribe(team, { max_in_flight: 1 });
+      await sender.deliver(bad);
+      await subscription.until('the hold', ({ hold }) => hold?.reason === 'down');
+      await sender.send(...good);
+      expect(
+        await subscription.until('the good ones', ({ backlog }) => backlog === bad.length),
+      ).toMatchObject({ undelivered: 0 });
+    },
+  );
 
   test('a subscriber that is down costs a few probes, and gets all at its return with no attempt used up', async () => {
     const { sender, subscribe } = stage();

@@ -144,6 +144,39 @@ describe.each(backends)('ordered, $name', (backend) => {
     expect([team.ids, await subscription.blockedKeys()]).toEqual([['a-0', 'a-1', 'a-2'], []]);
   });
 
+  test('switching it on waits for the requests under way, and those that fail go again in order', async () => {
+    const { sender, subscribe } = stage();
+    const answers: ((status: number) => void)[] = [];
+    const team = await subscriber(() =>
+      answers.length < 2 ? new Promise((answer) => answers.push(answer)) : 200,
+    );
+    const subscription = await subscribe(team, { max_in_flight: 2, retry_schedule_seconds: [0] });
+    await sender.send(...ofKey('a', 4));
+    await team.received(2);
+    await subscription.patch({ ...ordered, max_in_flight: 8 });
+    await delay(300);
+    for (const answer of answers.toReversed()) answer(500);
+    await subscription.settled();
+    expect(inOrder(team.receipts.slice(2))).toEqual(['a-0', 'a-1', 'a-2', 'a-3']);
+  });
+
+  test('an event that is written off is not sent by an earlier retry of it', async () => {
+    const { sender, subscribe } = stage();
+    const team = await subscriber(({ id }) => (id === 'a-0' ? 500 : 200));
+    const subscription = await subscribe(team, { ...ordered, retry_schedule_seconds: [] });
+    await sender.send(...ofKey('a', 2));
+    await subscription.until('the failure', ({ undelivered }) => undelivered === 1);
+    await subscription.patch({ retry_schedule_seconds: [600] });
+    await subscription.post('retry');
+    await subscription.until('its retry', ({ retrying }) => retrying === 1);
+    expect(await subscription.post('write-off')).toEqual({ count: 1 });
+    await subscription.settled();
+    expect([inOrder(team.receipts), (await subscription.show()).healthy]).toEqual([
+      ['a-0', 'a-0', 'a-1'],
+      true,
+    ]);
+  });
+
   test('a batch holds one event of each key', async () => {
     const { sender, subscribe } = stage();
     const team = await subscriber();

@@ -158,6 +158,32 @@ describe.each(backends)('pull, $name', (backend) => {
     expect(got).toEqual(inOrder(events));
   });
 
+  test('switching ordered on makes the leased events hold their key', async () => {
+    const { sender, subscribe } = stage();
+    const subscription = await subscribe({}, pull);
+    await sender.send(...ofKey('a', 3));
+    await backlogOf(subscription, 3);
+    const leased = await subscription.pull({ max: 2 });
+    await subscription.patch({ ordered: true });
+    expect(await subscription.pull()).toEqual([]);
+    await subscription.ack(leased, 'nack');
+    for (const id of ['a-0', 'a-1', 'a-2']) {
+      const items = await subscription.pull();
+      expect(eventIds(items)).toEqual([id]);
+      await subscription.ack(items);
+    }
+  });
+
+  test('a lease that ends shows as a failure, although nobody pulls again', async () => {
+    const { sender, subscribe } = stage();
+    const subscription = await subscribe({}, { ...pull, retry_schedule_seconds: [] });
+    await sender.send(...notes(1));
+    await subscription.pull({ wait_seconds: 60, lease_seconds: 0.1 });
+    expect(await subscription.until('the failure', ({ undelivered }) => undelivered === 1)).toMatchObject({
+      healthy: false,
+    });
+  });
+
   test('a pause, the rate, max_in_flight, deleted text and a transform hold for it', async () => {
     const { sender, subscribe } = stage();
     const transform = '{"n": data.id = 2 ? $error("not this one") : data.id}';

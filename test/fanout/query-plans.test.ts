@@ -48,7 +48,7 @@ test("no query of an incident or a pull reads a subscription's whole delivery lo
   await pullAndFinish(null);
   await pullAndFinish('no');
   await fanout.retryEvent(runtime, id, 'a-0', false);
-  await fanout.skipAll(store, id);
+  await fanout.writeOffAll(store, id);
   await fanout.skipEvent(store, id, 'a-2');
   const replays = new fanout.Replays(runtime);
   await replays.cancel(id, (await replays.list(id, { limit: 10 })).items[0]!.id);

@@ -2,7 +2,7 @@
 import { Webhook } from 'standardwebhooks';
 import { describe, expect, test } from 'vitest';
 import { backends, embedded } from '../support/backends.js';
-import { created, deleted, ready } from '../support/events.js';
+import { anynoteEvent, created, deleted, ready } from '../support/events.js';
 import { newSecret } from '../support/signers.js';
 import type { Receipt } from '../support/subscriber.js';
 import { idsOf, notes, stages, subscriber } from './helpers.js';
@@ -242,6 +242,29 @@ describe('settings', () => {
     await subscription.patch({ url: team.url, ...credentials });
     await subscription.post('test');
     expect(team.receipts.at(-1)!.headers).toMatchObject(sent);
+  });
+
+  test('with standard signing, an id that is not ASCII is one that every library reads alike', async () => {
+    const { sender, subscribe } = stage('anynote');
+    const team = await subscriber(({ body }, response) => void response.end(body));
+    const subscription = await subscribe(team, { signing: 'standard' });
+    team.receipts.length = 0;
+    await sender.send(anynoteEvent('page.created', { eventId: 'commande-é1' }));
+    const [receipt] = await team.received(1);
+    expect([receipt!.headers['webhook-id'], verified(subscription.made.secret, receipt!).id]).toEqual([
+      'commande-%C3%A91',
+      'commande-é1',
+    ]);
+  });
+
+  test('a retry does not wait for its batch to fill', async () => {
+    const { sender, subscribe } = stage();
+    const team = await subscriber();
+    const subscription = await subscribe(team, { batch: { max_events: 100, max_wait_seconds: 300 } });
+    const events = notes(2);
+    await sender.send(...events);
+    await subscription.post(`deliveries/${events[1]!.id}/retry`);
+    expect((await team.received(1))[0]!.body.toString()).toContain(events[1]!.id);
   });
 
   test('an export keeps the new settings, under a version that release 0.1.0 refuses', async () => {

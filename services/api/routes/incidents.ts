@@ -1,5 +1,5 @@
 import { Type } from '@sinclair/typebox';
-import { listBlockedKeys, retryAll, retryEvent, skipAll, skipEvent } from '../../fanout/index.js';
+import { listBlockedKeys, retryAll, retryEvent, skipEvent, writeOffAll } from '../../fanout/index.js';
 import { ownable } from '../auth.js';
 import type { Api, ApiContext } from '../context.js';
 import { listOf, paging } from '../shapes.js';
@@ -39,13 +39,14 @@ export function incidentRoutes(api: Api, { runtime }: ApiContext): void {
     ({ params, bySubscriber }) => retryEvent(runtime, params.id, params.event_id, bySubscriber),
   );
 
+  // It is not `/skip`, which is what a client makes of the path that skips an event with the id `..`.
   api.post(
-    '/subscriptions/:id/skip',
+    '/subscriptions/:id/write-off',
     {
       ...options,
       schema: { tags, summary: 'Write off every undelivered event', params: ofSubscription, response },
     },
-    ({ params }) => skipAll(store, params.id),
+    ({ params }) => writeOffAll(store, params.id),
   );
 
   api.post(

@@ -145,7 +145,10 @@ export async function skip(
     throw new OperatorError("give either an event's id, or --all to write off every undelivered event");
   const api = connect();
   const { id } = await findSubscription(api, idOrName);
-  const answer = await api.json<{ count: number }>('POST', actionPath(id, eventId, 'skip'));
+  const answer = await api.json<{ count: number }>(
+    'POST',
+    actionPath(id, eventId, eventId === undefined ? 'write-off' : 'skip'),
+  );
   if (json) printJson(answer);
   else print(all ? `Wrote off ${counted(answer.count, 'undelivered event')}.` : `Skipped ${eventId}.`);
 }

@@ -14,7 +14,7 @@ const CHUNKS_A_READ = 32;
 
 export type Holder = Pick<
   SubscriptionRow,
-  'num' | 'source' | 'kind' | 'revision' | 'owner' | 'hold_count' | 'ordered' | 'backfill'
+  'num' | 'source' | 'kind' | 'revision' | 'owner' | 'hold_reason' | 'hold_count' | 'ordered' | 'backfill'
 >;
 
 export interface Delivery {
@@ -73,6 +73,20 @@ export async function readChunks(
     page.bytes += row.bytes;
   }
   return { ...page, more: rows.length === CHUNKS_A_READ };
+}
+
+/** The live delivery that was queued last, as a page that moves no reader on. */
+export async function readNewest(db: Queries, holder: Holder): Promise<Page> {
+  const rows = await db.all<WithDeletion<ChunkRow>>(sql`
+    select delivery_queue.*, ${newestDeletion()} as newest_deletion from delivery_queue
+    where subscription = ${holder.num} and replay is null and exists (select 1 from subscriptions where ${isHeld(holder)})
+    order by first_seq desc limit 1`);
+  const wanted = rows.flatMap((row) =>
+    seqsOf(row)
+      .slice(-1)
+      .map((seq) => ({ seq, chunk: row.first_seq, earlier: [], place: undefined })),
+  );
+  return { ...emptyPage(0, rows), wanted, bytes: rows[0]?.bytes ?? 0, more: true };
 }
 
 /** The deliveries that have a row and are due, the longest due first. Most are retries. */

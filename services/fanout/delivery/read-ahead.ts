@@ -7,7 +7,8 @@ import { CHUNK_BYTES, CHUNK_SPAN } from '../queue.js';
 import type { KeyGate } from './key-gate.js';
 import type { Account } from './memory-budget.js';
 import type { MessageCache } from './message-cache.js';
-import { readChunks, readRetries, whileHeld, withheld, type Delivery, type Holder } from './pending.js';
+import { readChunks, readNewest, readRetries, whileHeld, withheld } from './pending.js';
+import type { Delivery, Holder, Page } from './pending.js';
 
 const LOW_WATER = CHUNK_SPAN / 2;
 /** Bounds what is held while results wait for a slow store. */
@@ -75,6 +76,8 @@ export class ReadAhead {
   #retriesReadAt = -Infinity;
   #rewoundAt = clock.monotonic();
   #discarded = false;
+  /** A run of bad events makes a subscriber look down too. The newest event is the least likely to be one of them. */
+  #probesWithNewest: boolean;
 
   constructor(
     private readonly store: Store,
@@ -85,6 +88,7 @@ export class ReadAhead {
     [this.#held, this.#gate] = [held, gate];
     // During a hold each probe has a new read-ahead, and must begin with another kind of delivery than the last.
     this.#takeTurn = this.#readTurn = holder.hold_count;
+    this.#probesWithNewest = holder.hold_reason === 'down' && !holder.ordered;
   }
 
   /** Whether `refill` has something to do. */
@@ -195,14 +199,24 @@ export class ReadAhead {
     this.#live.after = this.#replayed.after = 0;
   }
 
+  async #nextPage(queue: ReadyQueue, inHand: Set<number>): Promise<Page> {
+    const { store, holder } = this;
+    if (queue === this.#retries) {
+      const page = await readRetries(store, holder, inHand);
+      this.#retriesReadAt = clock.monotonic();
+      return page;
+    }
+    if (queue !== this.#live || !this.#probesWithNewest)
+      return readChunks(store, holder, queue === this.#replayed, queue.after);
+    this.#probesWithNewest = false;
+    return readNewest(store, holder);
+  }
+
   async #read(queue: ReadyQueue): Promise<void> {
     const from = queue.after;
     // Copied first: the read may still show a delivery whose result is recorded while it runs.
     const inHand = new Set(this.#held);
-    const page = await (queue === this.#retries
-      ? readRetries(this.store, this.holder, inHand)
-      : readChunks(this.store, this.holder, queue === this.#replayed, from));
-    if (queue === this.#retries) this.#retriesReadAt = clock.monotonic();
+    const page = await this.#nextPage(queue, inHand);
     const fresh = page.wanted.filter(({ seq }) => !inHand.has(seq));
     const { payloads, nextBytes } = await this.cache.load({
       account: this.#account,

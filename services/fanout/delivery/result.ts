@@ -26,7 +26,7 @@ export interface Result extends Outcome {
 
 /** What recording needs to know of a delivery. */
 export type Attempted = Pick<Delivery, 'chunk' | 'earlier' | 'place'> & {
-  payload: Pick<Payload, 'seq' | 'replay' | 'event_id'>;
+  payload: Pick<Payload, 'seq' | 'replay' | 'event_id'> & { key?: string };
 };
 
 /** `random` is from 0 to 1. The deliveries of a batch share it, so that they are retried together. */
@@ -59,6 +59,7 @@ export function resultOf(
     },
     chunk,
     replay: payload.replay,
+    key: payload.key,
     eventId: payload.event_id,
     failure,
     deferral,

@@ -59,6 +59,7 @@ export class Sender {
   #oldestEpoch = Infinity;
   #nextSendAt: number;
   #inFlight = 0;
+  #wasOrdered = false;
   #reading = false;
   #pacing: NodeJS.Timeout | undefined;
 
@@ -103,6 +104,11 @@ export class Sender {
     return setup.row.revision === revision && setup.row.max_in_flight === maxInFlight;
   }
 
+  /** Requests that went out in no order must end before any goes out in order. */
+  mustDrainFor({ ordered }: SubscriptionRow): boolean {
+    return ordered === 1 && !this.#wasOrdered && this.#held.size > 0;
+  }
+
   isFor({ id }: SubscriptionRow): boolean {
     return id === this.#id;
   }
@@ -110,6 +116,7 @@ export class Sender {
   /** Goes on with the subscription's present settings. Requests under way end with the old ones. */
   configure(row: SubscriptionRow, epoch: number, destination: Destination): void {
     this.suspend();
+    this.#wasOrdered = row.ordered === 1;
     const flow = new FlowControl(row);
     this.#latest = { revision: row.revision, flow };
     this.#oldestEpoch = this.#held.size === 0 ? epoch : Math.min(this.#oldestEpoch, epoch);

@@ -101,13 +101,13 @@ export class Staging {
   }
 
   #isDue(isProbe: boolean): boolean {
-    const first = this.#ready[0];
-    if (!first) return false;
+    if (this.#ready.length === 0) return false;
     if (isProbe || this.#ready.length >= this.#batchEvents) return true;
     if (this.#untransformed.length > 0 && this.#bytes < MOST_BYTES) return false;
     if (this.#bytes >= BATCH_BYTES) return true;
     // In a backlog every event is overdue. The batch is still filled first.
-    return first.dueAt <= clock.monotonic() && !this.readAhead.wantsMore;
+    const now = clock.monotonic();
+    return !this.readAhead.wantsMore && this.#ready.some(({ dueAt }) => dueAt <= now);
   }
 
   /** Skips or makes again those of the next request that a deletion has changed. Returns whether there were any. */
@@ -152,7 +152,8 @@ export class Staging {
 
   #stage({ payload, chunk, earlier, place }: Delivery, madeFrom: Buffer, body: Buffer): void {
     const { transform, batch_wait_seconds } = this.settings;
-    const waitMs = (batch_wait_seconds ?? 0) * 1000;
+    // Only a new event waits for others. A retry or a replay is late already.
+    const waitMs = chunk === null || payload.replay !== null ? 0 : (batch_wait_seconds ?? 0) * 1000;
     const dueAt = waitMs && clock.monotonic() + waitMs - Math.max(clock.wall() - payload.queued_at, 0);
     const contentType = transform === null ? payload.content_type : null;
     const staged = { payload, chunk, earlier, place, body, contentType, madeFrom, dueAt };

@@ -217,8 +217,8 @@ export class Worker {
     const [row] = await store.find(subscriptions, [{ num: sender.num }]);
     // A row that has changed again may no longer be active. The next step finds that out.
     if (row?.revision !== revision || row.owner !== this.owner) return;
-    if (sender.isFor(row)) await this.#configure(sender, row, epoch);
-    else await this.#drop(sender);
+    if (!sender.isFor(row)) await this.#drop(sender);
+    else if (!sender.mustDrainFor(row)) await this.#configure(sender, row, epoch);
   }
 
   async #configure(sender: Sender, row: SubscriptionRow, epoch: number): Promise<void> {

@@ -11,6 +11,7 @@ import { SKIP_REASON } from '../deletions.js';
 import { deliveriesTo } from '../delivery-log.js';
 import { letDispatcherCatchUp } from '../dispatcher.js';
 import { unattemptedRow } from '../key-queues.js';
+import { sweepLeases } from '../pull/sweep.js';
 import { enqueue, leaveChunks, type Outgoing } from '../queue.js';
 import { History, NO_FILTER, type Scope } from '../replay/history.js';
 import { addReplay, checkRoom, scopeOf } from '../replay/replays.js';
@@ -40,6 +41,7 @@ export async function retryAll(runtime: Runtime, id: string, confined: boolean):
   const subscription = await findSubscription(store, id);
   const scope = scopeOf({ only_failed: true }, subscription, confined);
   await letDispatcherCatchUp(runtime);
+  await sweepLeases(store);
   const undelivered = await historyOf(runtime, subscription, scope, confined).countAtMost();
   const ends = await log.bounds();
   let retrying = 0;
@@ -126,7 +128,9 @@ export async function retryEvent(
   );
   if (event === undefined) throw noSuchEvent();
   await changeSubscription(store, id, async (row, tx) => {
-    const changes = sendingAgain(row);
+    // A subscriber that is down is probed with this event, and is not sent its whole backlog.
+    const probe = row.hold_reason === 'down' ? { hold_reason: row.hold_reason } : {};
+    const changes = { ...sendingAgain(row), ...probe };
     if (await hurryPending(tx, row, indexed)) return changes;
     if (event !== 'withheld') {
       await queueAgain(tx, row.num, event);

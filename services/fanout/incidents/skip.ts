@@ -5,8 +5,10 @@ import { clock } from '../../../lib/clock.js';
 import { RequestError } from '../../../lib/errors.js';
 import type { Store, Transaction } from '../../../lib/store/store.js';
 import { deliveriesTo } from '../delivery-log.js';
+import { lockDispatcher } from '../dispatcher.js';
 import { unattemptedRow } from '../key-queues.js';
 import { saveOutcomes, skippedOutcome } from '../outcomes.js';
+import { cancelReplay } from '../replay/cancel.js';
 import { changeSubscription } from '../subscriptions/change.js';
 import { findSubscription, lockSubscription } from '../subscriptions/queries.js';
 import { IS_RETRYING, IS_UNDELIVERED, type SubscriptionRow } from '../tables.js';
@@ -28,9 +30,20 @@ async function healthAfterSkipping(tx: Transaction, num: number): Promise<Partia
   return { consecutive_failures: 0, failing_since: null };
 }
 
+/** An event that is written off must not be sent by an earlier retry of it. */
+async function cancelRetries(tx: Transaction, num: number): Promise<void> {
+  await lockDispatcher(tx);
+  const retries = await tx.all<{ id: string }>(sql`select id from replays where subscription = ${num}
+    and (state = 'running' or (state = 'completed' and queued > delivered + failed + skipped))
+    and (only_failed = 1 or event_id in (select (select event_id from messages where messages.seq = deliveries.seq)
+      from deliveries where subscription = ${num} and ${IS_UNDELIVERED}))`);
+  for (const { id } of retries) await cancelReplay(tx, num, id);
+}
+
 /** Writes off every event that is undelivered now. Those that fail meanwhile stay. */
-export async function skipAll(store: Store, id: string): Promise<{ count: number }> {
+export async function writeOffAll(store: Store, id: string): Promise<{ count: number }> {
   const { num } = await findSubscription(store, id);
+  await store.transaction((tx) => cancelRetries(tx, num));
   const which = sql`attempted_at <= ${clock.wall()}`;
   let count = 0;
   for (let step = ROWS_A_STEP; step === ROWS_A_STEP; count += step, await setImmediate()) {

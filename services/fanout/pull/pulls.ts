@@ -25,12 +25,11 @@ import {
   hasEnded,
   recordAttempts,
   saveLeases,
-  takeLease,
   toLease,
   type Finishing,
   type Lease,
-  type Taken,
 } from './leases.js';
+import { takeLease, type Taken } from './take.js';
 import { PullTransactions } from './transactions.js';
 import { Watch, type Waiter } from './watch.js';
 

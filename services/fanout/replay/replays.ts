@@ -7,17 +7,13 @@ import { RequestError } from '../../../lib/errors.js';
 import { mapPage, page, type Page, type PageRequest } from '../../../lib/store/paging.js';
 import type { Transaction } from '../../../lib/store/store.js';
 import { instantOf, isoTime } from '../../../lib/time.js';
-import { checkBodiesLater } from '../bodies.js';
 import { lockDispatcher, waitForDispatcher, type LogEnds } from '../dispatcher.js';
 import { checkRules, type Rule } from '../filter.js';
-import { releaseHeads } from '../key-queues.js';
-import { CANCELLED } from '../outcomes.js';
-import { supersedeFailures } from '../undelivered.js';
 import { stopOf, type Stop } from '../hold.js';
-import { seqsOf } from '../queue.js';
 import { findSubscription, theSubscription } from '../subscriptions/queries.js';
 import { IS_PENDING, replays, subscriptions } from '../tables.js';
-import type { ChunkRow, DeliveryRow, ReplayRow, SubscriptionRow } from '../tables.js';
+import type { ReplayRow, SubscriptionRow } from '../tables.js';
+import { cancelReplay } from './cancel.js';
 import { History, type Scope } from './history.js';
 import { lengthOf, nextRange, progressOf, type ReplayRange } from './ranges.js';
 
@@ -205,36 +201,11 @@ export class Replays {
     return toReplay(row, subscription);
   }
 
-  /** Drops its deliveries that have had no attempt, and ends those that wait for a retry. */
   async cancel(id: string, replayId: string): Promise<Replay> {
     await this.runtime.store.transaction(async (tx) => {
       await lockDispatcher(tx);
       const { num } = await findSubscription(tx, id);
-      // The new revision makes the worker drop what it has read ahead. The row's lock makes its results wait.
-      await tx.run(sql`update subscriptions set revision = revision + 1,
-        backfill = case when backfill = ${replayId} then null else backfill end where num = ${num}`);
-      const isPending = sql`subscription = ${num} and ${IS_PENDING}
-        and (select replay from messages where messages.seq = deliveries.seq) = ${replayId}`;
-      const unattempted = await tx.all<DeliveryRow>(
-        sql`delete from deliveries where ${isPending} and attempts = '[]' returning *`,
-      );
-      const retries = await tx.all<DeliveryRow>(sql`update deliveries
-        set status = 'failed', next_attempt_at = null, reason = ${CANCELLED} where ${isPending} returning *`);
-      await supersedeFailures(tx, num, retries);
-      await releaseHeads(
-        tx,
-        num,
-        unattempted.flatMap(({ ordering_key }) => ordering_key ?? []),
-      );
-      await tx.run(sql`update replays
-        set state = 'cancelled', problem = null, finished_at = ${clock.wall()}, failed = failed + ${retries.length}
-        where id = ${replayId} and subscription = ${num} and (state = 'running' or ${retries.length} > 0)`);
-      const dropped = await tx.all<ChunkRow>(sql`delete from delivery_queue
-        where subscription = ${num} and replay is not null and replay = ${replayId} returning *`);
-      await checkBodiesLater(tx, [
-        ...[...retries, ...unattempted].map(({ seq }) => seq),
-        ...dropped.flatMap(seqsOf),
-      ]);
+      await cancelReplay(tx, num, replayId);
     });
     return this.get(id, replayId);
   }

@@ -5,8 +5,9 @@ import { RequestError } from '../../../lib/errors.js';
 import type { Store, Transaction } from '../../../lib/store/store.js';
 import { IS_DEFERRED } from '../attempts.js';
 import { lockDispatcher } from '../dispatcher.js';
-import { withoutWait } from '../hold.js';
+import { NO_HOLD } from '../hold.js';
 import { buildQueues, dissolveQueues } from '../key-queues.js';
+import { giveLeasedRows } from '../pull/leases.js';
 import { PARKED, subscriptions, type SubscriptionRow } from '../tables.js';
 import { theSubscription } from './queries.js';
 
@@ -38,7 +39,10 @@ export async function applyChange(tx: Transaction, id: string, change: Change): 
   const changed = { ...row, ...(await change(row, tx)) };
   await tx.write(subscriptions, [changed], 'replace');
   await wakeDeferred(tx, row, changed);
-  if (changed.ordered > row.ordered) await buildQueues(tx, changed);
+  if (changed.ordered > row.ordered) {
+    await giveLeasedRows(tx, row.num);
+    await buildQueues(tx, changed);
+  }
   if (changed.ordered < row.ordered) await dissolveQueues(tx, row.num);
   return changed;
 }
@@ -50,14 +54,14 @@ export function changeSubscription(store: Store, id: string, change: Change): Pr
   });
 }
 
-/** Switches a disabled subscription on again, and ends a hold's wait. It is no way around the challenge. */
+/** Switches a disabled subscription on again, and ends a hold. It is no way around the challenge. */
 export function sendingAgain(row: SubscriptionRow): Partial<SubscriptionRow> {
   if (row.config_file === 'removed')
     throw new RequestError(
       'conflict',
       'this subscription was removed from the config file: declare it there again',
     );
-  return { ...withoutWait(row), ...(row.disabled ? FRESH_START : {}) };
+  return { ...NO_HOLD, ...(row.disabled ? FRESH_START : {}) };
 }
 
 /** Its secrets go at once. Its deliveries are cleared away in the background. */

@@ -13,7 +13,7 @@ import { RemedyButton } from './remedy.js';
 function WriteOff({ subscription, onClose }: { subscription: Subscription; onClose: () => void }): VNode {
   const { id, name, undelivered, ordered } = subscription;
   async function writeOff(): Promise<void> {
-    const { count } = await post<Affected>(path`/subscriptions/${id}/skip`);
+    const { count } = await post<Affected>(path`/subscriptions/${id}/write-off`);
     toast(`${counted(count, 'event')} written off`);
   }
   return (
