@@ -34,7 +34,10 @@ describe.each(backends)('incidents, $name', (backend) => {
     team.receipts.length = 0;
     team.behaviour = () => 200;
     await subscription.post('pause');
-    for (const _click of [1, 2]) expect(await subscription.post('retry')).toEqual({ count: 4 });
+    expect([await subscription.post('retry'), await subscription.post('retry')]).toEqual([
+      { count: 4 },
+      { count: 4 },
+    ]);
     await subscription.post('resume');
     await subscription.settled();
     expect(team.ids).toEqual(idsOf([...final, ...waiting]));

@@ -55,6 +55,7 @@ export async function readChunks(
   holder: Holder,
   replayed: boolean,
   after: number,
+  enough = CHUNK_SPAN,
 ): Promise<Page> {
   const unread = replayed
     ? sql`first_seq in (select first_seq from delivery_queue
@@ -66,7 +67,7 @@ export async function readChunks(
     order by first_seq limit ${CHUNKS_A_READ}`);
   const page = emptyPage(after, rows);
   for (const row of rows) {
-    if (page.wanted.length >= CHUNK_SPAN || page.bytes >= CHUNK_BYTES) return { ...page, more: true };
+    if (page.wanted.length >= enough || page.bytes >= CHUNK_BYTES) return { ...page, more: true };
     for (const seq of seqsOf(row))
       page.wanted.push({ seq, chunk: row.first_seq, earlier: [], place: undefined });
     page.after = row.first_seq;

@@ -7,7 +7,7 @@ import type { Transaction } from '../../../lib/store/store.js';
 import { newestDeletion } from '../deletions.js';
 import { readChunks, readRetries, type Page } from '../delivery/pending.js';
 import { KEY, park, placeOf } from '../key-queues.js';
-import { CHUNK_BYTES } from '../queue.js';
+import { CHUNK_BYTES, CHUNK_SPAN } from '../queue.js';
 import type { SubscriptionRow } from '../tables.js';
 import { saveLeases, type Lease, type LeaseMember } from './leases.js';
 
@@ -22,9 +22,10 @@ async function* pagesOf(
   subscription: SubscriptionRow,
   replayed: boolean,
   leased: Set<number>,
+  enough = CHUNK_SPAN,
 ): AsyncGenerator<Page> {
   for (let page: Page | undefined; !page || page.more;) {
-    page = await readChunks(tx, subscription, replayed, page?.after ?? 0);
+    page = await readChunks(tx, subscription, replayed, page?.after ?? 0, leased.size + enough);
     const wanted = page.wanted.filter(({ seq }) => !leased.has(seq));
     if (wanted.length > 0) yield { ...page, wanted };
   }
@@ -131,9 +132,9 @@ export async function takeLease(
       : NONE;
   const hasParked = ordered === 1 && due.members.length < most && (await parkSome(tx, subscription, leased));
   if (hasParked) due = await firstOf(duePages(tx, subscription, leased), most);
-  const live = ordered ? NONE : await firstOf(pagesOf(tx, subscription, false, leased), most, true);
+  const live = ordered ? NONE : await firstOf(pagesOf(tx, subscription, false, leased, most), most, true);
   const hasReplayed = waits?.replayed != null && !(ordered && backfill !== null);
-  const replayed = hasReplayed ? await firstOf(pagesOf(tx, subscription, true, leased), most) : NONE;
+  const replayed = hasReplayed ? await firstOf(pagesOf(tx, subscription, true, leased, most), most) : NONE;
   const members = interleave([due.members, live.members, replayed.members], most);
   if (members.length === 0) return { mayHaveMore: hasParked };
   const taken_at = clock.wall();
