@@ -8,6 +8,7 @@ import { afterAll, describe, expect, test } from 'vitest';
 import { stringify } from 'yaml';
 import { ConfigError, parseConfig } from '../../lib/config/config.js';
 import { configFileSchema } from '../../lib/config/file.js';
+import { seeded } from '../guards/arbitraries.js';
 
 const SECRET = 'whsec_c2VjcmV0LXNlY3JldC1zZWNyZXQtc2VjcmV0';
 const OTHER = 'whsec_b3RoZXItb3RoZXItb3RoZXItb3RoZXItb3Ro';
@@ -232,4 +233,31 @@ describe('the JSON Schema', () => {
     });
     expect(new Set(verdicts).size).toBe(2);
   });
+});
+
+test("a subscription's filter means in YAML what it means in JSON", () => {
+  const text = fc.oneof(
+    fc.constantFrom('5', '-1.5', '1e3', 'true', 'null', '007', '', '~'),
+    fc.stringMatching(/^[ -~]*$/),
+  );
+  const number = fc.oneof(
+    fc.integer(),
+    fc.integer().map((n) => n / 8),
+  );
+  const scalar = fc.oneof(text, number, fc.boolean(), fc.constant(null));
+  const condition = fc.oneof(scalar, fc.array(scalar), fc.record({ gt: number, prefix: text }));
+  const rule = fc.record({
+    type: fc.constant('*'),
+    where: fc.dictionary(fc.constantFrom('a', 'a.b', '0'), condition),
+  });
+  fc.assert(
+    fc.property(fc.array(rule, { maxLength: 3 }), fc.boolean(), (events, isFlow) => {
+      const file = stringify(
+        { subscriptions: { s: { source: 'billing', events } } },
+        { collectionStyle: isFlow ? 'flow' : 'block' },
+      );
+      expect(JSON.stringify(read(file).subscriptions[0]!.events)).toBe(JSON.stringify(events));
+    }),
+    seeded(300),
+  );
 });

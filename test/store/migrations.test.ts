@@ -14,7 +14,7 @@ import { openStore } from '../../lib/store/open.js';
 import type { Store } from '../../lib/store/store.js';
 import { named, type AnyTable } from '../../lib/store/table.js';
 import { noteDeletions } from '../../providers/notes/deletions.js';
-import { deletionsTable } from '../../services/fanout/tables.js';
+import { deletionsTable, IS_UNDELIVERED } from '../../services/fanout/tables.js';
 import { builtInPrograms, projections } from '../../services/projections/built-in.js';
 import { DUMPED_SCHEMA } from '../fixtures/fixture.js';
 import { ROOT } from '../infra/build.js';
@@ -124,6 +124,35 @@ describe.each(backends)('migrations on $name', (backend) => {
       }
     }
     expect(await store.all(sql`select * from notes`)).not.toEqual([]);
+  });
+
+  test("count 0.1.0's failed deliveries as undelivered, unless a later one of the event has ended", async () => {
+    const store = await open(await ofFirstRelease());
+    // The messages 9001 and 9002 are of one event, and so on. Subscription 1 had its replays, and 2 did not.
+    const statuses = ['failed', 'delivered', 'failed', 'failed', 'failed', 'pending'];
+    await store.transaction(async (tx) => {
+      for (const [index, status] of statuses.entries()) {
+        const [seq, event] = [9001 + index, 500 + Math.floor(index / 2)];
+        await tx.run(sql`insert into messages (seq, log_partition, log_offset, event_id, type, received_at, queued_at, size, body)
+          values (${seq}, 0, ${event}, ${`e${event}`}, '', 0, 0, 0, ${Buffer.alloc(0)})`);
+        for (const subscription of index === 0 ? [1, 2] : [1]) {
+          await tx.run(sql`insert into deliveries (subscription, seq, status, attempts, attempted_at)
+            values (${subscription}, ${seq}, ${status}, '[]', 0)`);
+        }
+      }
+    });
+    for (const owner of owners) await migrate(store, owner);
+    const undelivered = await store.all<any>(sql`select subscription, seq from deliveries
+      where ${IS_UNDELIVERED} and seq > 9000 order by subscription, seq`);
+    expect(undelivered.map(({ subscription, seq }) => `${subscription} ${seq}`)).toEqual([
+      '1 9004',
+      '1 9005',
+      '2 9001',
+    ]);
+    const keys = await store.all<any>(
+      sql`select record_key from messages where body is not null and seq < 9000`,
+    );
+    expect([keys.length > 0, keys.some(({ record_key }) => record_key === null)]).toEqual([true, false]);
   });
 
   test('make a store of 0.1.0 the same as a new one', async () => {

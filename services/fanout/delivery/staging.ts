@@ -3,7 +3,7 @@ import { sum } from '../../../lib/collections.js';
 import type { Parcel } from '../destination.js';
 import { unsendable, type Attempt } from '../policy.js';
 import type { SubscriptionRow } from '../tables.js';
-import { inputOf, type Output } from '../transform/expression.js';
+import { inputOf, type Input, type Output } from '../transform/expression.js';
 import type { TransformPool } from '../transform/pool.js';
 import type { Delivery, ReadAhead } from './read-ahead.js';
 
@@ -36,7 +36,7 @@ type Settings = Pick<
 
 /** Turns the deliveries that have been read into requests: it transforms them, and gathers them into batches. */
 export class Staging {
-  #untransformed: Delivery[] = [];
+  readonly #untransformed: Delivery[] = [];
   readonly #ready: Staged[] = [];
   /** Of the bodies in both lists. */
   #bytes = 0;
@@ -103,7 +103,7 @@ export class Staging {
   #isDue(isProbe: boolean): boolean {
     if (this.#ready.length === 0) return false;
     if (isProbe || this.#ready.length >= this.#batchEvents) return true;
-    if (this.#untransformed.length > 0 && this.#bytes < MOST_BYTES) return false;
+    if (this.#isTransforming) return false;
     if (this.#bytes >= BATCH_BYTES) return true;
     // In a backlog every event is overdue. The batch is still filled first.
     const now = clock.monotonic();
@@ -181,12 +181,9 @@ export class Staging {
     }
     if (this.#discarded) return;
     for (const [index, delivery] of this.#untransformed.splice(0, outputs.length).entries()) {
-      const [{ body: madeFrom = delivery.payload.body } = {}, output = { error: '' }] = [
-        inputs[index],
-        outputs[index],
-      ];
+      const [input, output] = [inputs[index], outputs[index]] as [Input, Output];
       this.#bytes -= delivery.payload.size;
-      if (typeof output === 'string') this.#stage(delivery, madeFrom, Buffer.from(output));
+      if (typeof output === 'string') this.#stage(delivery, input.body, Buffer.from(output));
       else {
         this.readAhead.release(delivery);
         this.events.onFailure(delivery, unsendable(clock.wall(), output.error));

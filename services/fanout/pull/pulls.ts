@@ -1,4 +1,3 @@
-import { setImmediate } from 'node:timers/promises';
 import { sleep } from '../../../lib/async/sleep.js';
 import { clock } from '../../../lib/clock.js';
 import { groupBy } from '../../../lib/collections.js';
@@ -35,6 +34,7 @@ import { Watch, type Waiter } from './watch.js';
 
 /** A pull that meets only events which are not sent, or which wait for their keys, reads on for this long. */
 const READ_ON_MS = 5000;
+const READ_ON_PAUSE_MS = 5;
 /** In a stream of pulls, most then need not write the subscription's row. */
 const LAST_PULL_PRECISION_MS = 100;
 /** After a pause this long, a pull first lets the dispatcher read the deletions that came meanwhile. */
@@ -81,6 +81,8 @@ export class Pulls {
   async pull(id: string, request: PullRequest, signal: AbortSignal): Promise<Buffer> {
     const startedAt = clock.monotonic();
     const first = await findSubscription(this.runtime.store, id);
+    // With a wrong key it fails here, before any event is leased.
+    this.#vault.open(first);
     if (providerOf(first.kind).deletions && (first.last_pull_at ?? 0) < clock.wall() - CATCH_UP_AFTER_MS)
       await letDispatcherCatchUp(this.runtime);
     // The first wait ends after one poll, since nothing is known yet about the state in which it began.
@@ -98,7 +100,7 @@ export class Pulls {
         const { expires_after_seconds: expiry, rate_per_second: rate } = subscription;
         // Each look shows that the worker is alive.
         const waitMs = Math.min(request.wait_seconds * 1000 - elapsedMs, ((expiry ?? Infinity) * 1000) / 2);
-        if (mayHaveMore && (waitMs > 0 || elapsedMs < READ_ON_MS)) await setImmediate();
+        if (mayHaveMore && (waitMs > 0 || elapsedMs < READ_ON_MS)) await sleep(READ_ON_PAUSE_MS, signal);
         else if (waitMs <= 0) break;
         else if (isLimited) await sleep(Math.min(waitMs, 1000 / (rate ?? 1)), signal);
         else await this.#watch.wait(waiter, waitMs, signal);

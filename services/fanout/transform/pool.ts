@@ -20,14 +20,14 @@ const failures = new Counter({
 });
 
 /** What is known of one subscription's transform. */
-interface Habits {
+interface Usage {
   /** How many inputs its next call gets. */
   inputs: number;
   isSlow: boolean;
 }
 
 interface Call {
-  habits: Habits;
+  usage: Usage;
   since: number;
   start: (process: Process) => void;
 }
@@ -46,7 +46,7 @@ interface Process {
  */
 export class TransformPool {
   readonly #processes = new Set<Process>();
-  readonly #habits = new LRUCache<number, Habits>({
+  readonly #usages = new LRUCache<number, Usage>({
     max: 10_000,
     memoMethod: () => ({ inputs: 1, isSlow: false }),
   });
@@ -64,9 +64,9 @@ export class TransformPool {
    * its output. It rejects only if no process can be started.
    */
   async run(subscription: number, expression: string, inputs: Input[]): Promise<Output[]> {
-    const habits = this.#habits.memo(subscription);
+    const usage = this.#usages.memo(subscription);
     for (;;) {
-      const outputs = await this.#runOnce(habits, expression, inputs.slice(0, habits.inputs));
+      const outputs = await this.#runOnce(usage, expression, inputs.slice(0, usage.inputs));
       if (!outputs) continue;
       return outputs.map((output) => {
         if (typeof output === 'string') return output;
@@ -84,10 +84,10 @@ export class TransformPool {
   }
 
   /** Undefined if the process ended, and it is not known which input was the cause. */
-  async #runOnce(habits: Habits, expression: string, inputs: Input[]): Promise<Output[] | undefined> {
+  async #runOnce(usage: Usage, expression: string, inputs: Input[]): Promise<Output[] | undefined> {
     if (this.#isClosed) throw new Unavailable('hooklog is stopping');
     const process = await new Promise<Process>((start) => {
-      this.#waiting.add({ habits, since: clock.monotonic(), start });
+      this.#waiting.add({ usage, since: clock.monotonic(), start });
       this.#assign();
     });
     try {
@@ -95,17 +95,16 @@ export class TransformPool {
       const startedAt = clock.monotonic();
       const outputs = await process.child.client.call('run', expression, inputs).catch(describeError);
       if (this.#isClosed) throw new Unavailable('hooklog is stopping');
-      const wasSlow = habits.isSlow;
-      habits.isSlow = typeof outputs === 'string' || clock.monotonic() > startedAt + SLOW_CALL_MS;
+      const wasSlow = usage.isSlow;
+      usage.isSlow = typeof outputs === 'string' || clock.monotonic() > startedAt + SLOW_CALL_MS;
       if (typeof outputs !== 'string') {
-        habits.inputs = Math.min(
-          Math.max(2 * outputs.length, outputs.length < inputs.length ? 0 : habits.inputs),
-          MOST_INPUTS_A_CALL,
-        );
+        // Inputs that a call does not get to are copied for nothing, so the next gets at most twice what this one did.
+        const wasFull = outputs.length < inputs.length || inputs.length === usage.inputs;
+        if (wasFull) usage.inputs = Math.min(2 * outputs.length, MOST_INPUTS_A_CALL);
         return outputs;
       }
       this.#end(process);
-      habits.inputs = 1;
+      usage.inputs = 1;
       // Something else may have ended the process, so an event is not blamed for the first time that happens.
       return inputs.length === 1 && wasSlow ? [{ error: outputs }] : undefined;
     } finally {
@@ -118,9 +117,9 @@ export class TransformPool {
   #assign(): void {
     for (const call of this.#isClosed ? [] : this.#waiting) {
       const processes = [...this.#processes];
-      if (call.habits.isSlow && processes.some((each) => each.call?.habits.isSlow)) continue;
+      if (call.usage.isSlow && processes.some((each) => each.call?.usage.isSlow)) continue;
       const mayStart =
-        processes.every((each) => each.call?.habits.isSlow) || clock.monotonic() >= call.since + PATIENCE_MS;
+        processes.every((each) => each.call?.usage.isSlow) || clock.monotonic() >= call.since + PATIENCE_MS;
       const process =
         processes.find((each) => !each.call) ??
         (mayStart && processes.length < MOST_PROCESSES ? this.#start() : undefined);

@@ -36,7 +36,7 @@ function Figures({ subscription }: { subscription: Subscription }): VNode {
 }
 
 function Terms({ subscription }: { subscription: Subscription }): VNode {
-  const { type, batch, transform, rate_per_second: rate, expires_after_seconds: expiry } = subscription;
+  const { batch, transform, rate_per_second: rate, expires_after_seconds: expiry } = subscription;
   const headers = headersText(subscription.headers);
   return (
     <Facts
