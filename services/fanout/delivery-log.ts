@@ -68,6 +68,7 @@ function toView(
       error,
     }),
   );
+  const dueAt = row ? row.next_attempt_at : queued_at;
   return {
     event_id,
     type,
@@ -76,7 +77,7 @@ function toView(
     undelivered: row?.status === 'failed' && row.superseded_by === null,
     reason: row?.reason ?? null,
     attempts,
-    next_attempt_at: row?.next_attempt_at === PARKED ? null : isoTime(row ? row.next_attempt_at : queued_at),
+    next_attempt_at: dueAt === PARKED ? null : isoTime(dueAt && Math.max(dueAt, queued_at)),
     queued_at: isoTime(queued_at),
     replay_id: replay,
   };

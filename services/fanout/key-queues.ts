@@ -8,11 +8,17 @@
 // So the order outlasts any worker, and no reader of the chunks has to step over the deliveries that wait.
 // Every writer here has locked the subscription's row.
 import sql, { type Sql } from 'sql-template-tag';
-import { clock } from '../../lib/clock.js';
 import type { Queries, Transaction } from '../../lib/store/store.js';
 import { indexKey } from '../../lib/store/text.js';
 import { leaveChunks } from './queue.js';
-import { deliveries, IS_PENDING, PARKED, type DeliveryRow, type SubscriptionRow } from './tables.js';
+import {
+  deliveries,
+  DUE_AT_ONCE,
+  IS_PENDING,
+  PARKED,
+  type DeliveryRow,
+  type SubscriptionRow,
+} from './tables.js';
 
 /** Above every message number. The backfill is queued after the first live events, but comes before them. */
 const BACKFILL_HEAD_START = 2 ** 48;
@@ -87,10 +93,9 @@ export async function releaseHeads(tx: Transaction, subscription: number, keys: 
     heads.flatMap(({ seq }) => (seq === null ? [] : { subscription, seq })),
   );
   const parked = found.filter(({ next_attempt_at }) => next_attempt_at === PARKED);
-  const next_attempt_at = clock.wall();
   await tx.write(
     deliveries,
-    parked.map((row) => ({ ...row, next_attempt_at })),
+    parked.map((row) => ({ ...row, next_attempt_at: DUE_AT_ONCE })),
     'replace',
   );
 }
@@ -140,6 +145,6 @@ export async function buildQueues(tx: Transaction, subscription: SubscriptionRow
 /** After `ordered` has been switched off. */
 export async function dissolveQueues(tx: Transaction, subscription: number): Promise<void> {
   await tx.run(sql`update deliveries set ordering_key = null, key_position = null,
-      next_attempt_at = case when next_attempt_at = ${PARKED} then ${clock.wall()} else next_attempt_at end
+      next_attempt_at = case when next_attempt_at = ${PARKED} then ${DUE_AT_ONCE} else next_attempt_at end
     where subscription = ${subscription} and ordering_key is not null`);
 }

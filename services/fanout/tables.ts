@@ -284,6 +284,9 @@ export interface DeliveryRow {
   superseded_by: number | null;
 }
 
+/** A time that has always passed, whatever the clock does. There is room below it for what must come sooner still. */
+export const DUE_AT_ONCE = 2 ** 32;
+
 /** A time that never comes. */
 export const PARKED = Number.MAX_SAFE_INTEGER;
 

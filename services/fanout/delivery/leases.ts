@@ -20,7 +20,15 @@ const MARGIN_MS = 2000;
 export type ActiveSubscription = Backlog &
   Pick<
     SubscriptionRow,
-    'num' | 'type' | 'revision' | 'max_in_flight' | 'owner' | 'held_until' | 'last_error_at'
+    | 'num'
+    | 'type'
+    | 'ordered'
+    | 'lease_until'
+    | 'revision'
+    | 'max_in_flight'
+    | 'owner'
+    | 'held_until'
+    | 'last_error_at'
   > & {
     /** 1 if this worker has its lease, or may take it. */
     available: number;
@@ -45,11 +53,14 @@ export function isAvailableTo(db: Queries, owner: string): Sql {
 export class Leases {
   readonly owner = randomUUID();
   readonly #writing = new Mutex();
+  /** By ordered subscription: another worker's lease, and since when this one has seen it unrenewed. */
+  #others = new Map<number, { lease: string; since: number }>();
 
   constructor(private readonly store: Store) {}
 
   listActive(): Promise<ActiveSubscription[]> {
-    return this.store.all(sql`select num, type, revision, max_in_flight, owner, held_until, last_error_at,
+    return this.store
+      .all(sql`select num, type, ordered, lease_until, revision, max_in_flight, owner, held_until, last_error_at,
       case when ${isAvailableTo(this.store, this.owner)} then 1 else 0 end as available,
       (select first_seq from delivery_queue where subscription = num and replay is null
         order by first_seq desc limit 1) as newest_live,
@@ -57,6 +68,26 @@ export class Leases {
       (select min(next_attempt_at) from deliveries where subscription = num and next_attempt_at is not null) as due_at,
       ${newestDeletion()} as newest_deletion
       from subscriptions where ${IS_ACTIVE} and type <> 'pull'`);
+  }
+
+  /**
+   * A step of the store's clock makes a lease look over while its worker still sends. For an ordered subscription that
+   * would break the order. So its lease is taken only once it has stood still, on this worker's monotonic clock, for
+   * as long as its owner may send without renewing. Returns those that must be left alone.
+   */
+  stillSentByOthers(active: ActiveSubscription[]): Set<number> {
+    const now = clock.monotonic();
+    const before = this.#others;
+    this.#others = new Map();
+    const left = new Set<number>();
+    for (const { num, ordered, owner, lease_until } of active) {
+      if (!ordered || owner === null || owner === this.owner) continue;
+      const [lease, known] = [`${owner} ${lease_until}`, before.get(num)];
+      const since = known?.lease === lease ? known.since : now;
+      this.#others.set(num, { lease, since });
+      if (now < since + LEASE_MS - MARGIN_MS) left.add(num);
+    }
+    return left;
   }
 
   claim(nums: number[]): Promise<Leased<SubscriptionRow> & { epoch: number }> {

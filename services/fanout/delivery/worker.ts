@@ -182,8 +182,9 @@ export class Worker {
   async #claim(active: ActiveSubscription[]): Promise<void> {
     for (const [num, until] of this.#handedOver) if (until < clock.monotonic()) this.#handedOver.delete(num);
     const now = clock.wall();
+    const left = this.#leases.stillSentByOthers(active);
     const wanted = active
-      .filter((each) => each.available && hasWork(each, now))
+      .filter((each) => each.available && !left.has(each.num) && hasWork(each, now))
       .map(({ num }) => num)
       .filter((num) => !this.#senders.has(num) && !this.#handedOver.has(num));
     if (wanted.length === 0 || this.#stopping) return;

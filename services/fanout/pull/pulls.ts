@@ -4,6 +4,7 @@ import { groupBy } from '../../../lib/collections.js';
 import type { Config } from '../../../lib/config/config.js';
 import type { Runtime } from '../../../lib/consumer/consumer.js';
 import { providerOf } from '../../../lib/providers/registry.js';
+import { failedInTheFuture, rewindSchedule } from '../delivery/clock-step.js';
 import { withheld } from '../delivery/pending.js';
 import type { Account } from '../delivery/memory-budget.js';
 import { MessageCache } from '../delivery/message-cache.js';
@@ -154,6 +155,10 @@ export class Pulls {
       const now = clock.wall();
       if (Math.abs(now - (subscription.last_pull_at ?? 0)) > LAST_PULL_PRECISION_MS)
         subscription.last_pull_at = now;
+      if (failedInTheFuture(subscription, now)) {
+        await rewindSchedule(tx, subscription.num, now);
+        Object.assign(subscription, await findSubscription(tx, id), { last_pull_at: now });
+      }
       const { leased, results } = await endLeases(tx, subscription);
       const allowance = allowanceOf(subscription, now);
       const most = Math.min(max, subscription.max_in_flight - leased.size, allowance.count);

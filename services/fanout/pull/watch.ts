@@ -62,6 +62,7 @@ export class Watch {
     this.#next = undefined;
     const now = clock.wall();
     const rows = await this.db.all<{ num: number }>(sql`select num, revision, last_success_at, last_error_at,
+        case when last_error_at > ${now} then 1 else 0 end as has_clock_stepped_back,
         (select max(first_seq) from delivery_queue where subscription = num) as newest,
         (select max(next_attempt_at) from deliveries
           where subscription = num and next_attempt_at is not null and next_attempt_at <= ${now}) as due_at,
