@@ -13,7 +13,7 @@ test.skipIf(scaledOut.skip)(
     const team = await subscriber();
     const old = ownDeployment(embedded, { env: ALLOW_LOOPBACK });
     const running = await old.start();
-    const subscription = await subscribe(old, 'notes', team.url, { events: ['*', 'group.*'] });
+    const subscription = await subscribe(old, 'notes', team.url, { name: 'team', events: ['*', 'group.*'] });
     const { id, secret } = subscription.made;
     const history = [...upload('handbook', 1, 2), ready('handbook', [1, 2])];
     await old.sender().send(...history);
